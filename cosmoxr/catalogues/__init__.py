@@ -1,0 +1,1 @@
+"""Observations: from files and shipped catalogues to labelled Datasets."""

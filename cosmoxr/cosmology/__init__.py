@@ -1,0 +1,1 @@
+"""Dark-energy laws and the distances that follow from them."""

@@ -1,0 +1,1 @@
+"""Sources, a model and priors, compressed into a small picklable problem."""
