@@ -1,0 +1,90 @@
+"""Models with one parameter for each bin of redshift."""
+
+from collections.abc import Mapping, Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+import numpy as np
+
+from cosmoxr.cosmology.model import Model
+from cosmoxr.cosmology.priors import PriorLike, as_prior
+from cosmoxr.errors import InputError, unknown
+from cosmoxr.typing import FloatArray
+
+MAX_BINS = 30
+_KINDS = {"w": ("w", -1.0, (-3.0, 1.0)), "density": ("f", 1.0, (-5.0, 10.0))}
+
+
+class _Steps:
+    """A function that is constant between edges."""
+
+    def __init__(self, edges: FloatArray, names: list[str], below: float, above: float | None) -> None:
+        self._edges, self._names, self._below, self._above = edges, names, below, above
+        self.__signature__ = Signature([Parameter(n, Parameter.POSITIONAL_OR_KEYWORD) for n in ("z", *names)])
+
+    def __call__(self, z: FloatArray, **values: Any) -> Any:
+        levels = [values[name] for name in self._names]
+        above = levels[-1] if self._above is None else self._above
+        table = np.array(np.broadcast_arrays(self._below, *levels, above))
+        index = np.searchsorted(self._edges, z, side="right")
+        if table.ndim == 1:
+            return table[index]
+        return table[index[:, 0]] if index.shape[1] == 1 else np.take_along_axis(table, index, axis=0)
+
+
+def binned(
+    kind: str,
+    edges: Sequence[float],
+    *,
+    name: str | None = None,
+    priors: Mapping[str, PriorLike] | None = None,
+    flat: bool = True,
+) -> Model:
+    """Return a model in which w, or the dark-energy density, is constant within bins of redshift.
+
+    Parameters
+    ----------
+    kind : {"w", "density"}
+        The parameters are ``w_1, w_2, ...`` or ``f_1, f_2, ...``. The density is relative to today's,
+        so ``f_1`` is fixed at 1 if the first bin starts at z = 0.
+    edges : sequence of float
+        Rising redshifts. A bin includes its lower edge. Outside the bins, w = −1.
+    name, priors, flat
+        As for `Model`.
+    """
+    if kind not in _KINDS:
+        raise unknown("kind of bins", kind, _KINDS)
+    try:
+        z = np.array(edges, dtype=float)
+    except (TypeError, ValueError):
+        z = np.empty(0)
+    if (
+        z.ndim != 1
+        or not 2 <= len(z) <= MAX_BINS + 1
+        or not (0 <= z[0] and np.isfinite(z[-1]) and all(np.diff(z) > 0))
+    ):
+        raise InputError(f"edges must be 2 to {MAX_BINS + 1} rising redshifts from 0 up, not {edges!r:.200}.")
+    symbol, constant, bounds = _KINDS[kind]
+    names = [f"{symbol}_{number}" for number in range(1, len(z))]
+    resolved: dict[str, PriorLike] = dict.fromkeys(names, bounds)
+    if kind == "density" and z[0] == 0:
+        resolved["f_1"] = 1.0
+    resolved |= priors or {}
+    law: dict[str, Any] = {kind: _Steps(z, names, constant, constant if kind == "w" else None)}
+    model = Model(
+        name or f"{'' if flat else 'curved_'}binned_{kind}",
+        **law,
+        priors=resolved,
+        flat=flat,
+        breaks=z.tolist(),
+        reduces_to={"flat_lcdm" if flat else "lcdm": dict.fromkeys(names, constant)},
+    )
+    typed = {key: as_prior(key, prior).as_typed() for key, prior in (priors or {}).items()}
+    model.recipe = {
+        "kind": kind,
+        "edges": z.tolist(),
+        "name": model.name,
+        "priors": typed,
+        "flat": model.flat,
+    }
+    return model

@@ -1,0 +1,170 @@
+"""A dark-energy model: a law, its parameters and their priors."""
+
+import re
+from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cosmoxr.cosmology.law import PROBE_REDSHIFTS, Function, Law
+from cosmoxr.cosmology.priors import DEFAULT_PRIORS, Prior, PriorLike, as_prior
+from cosmoxr.errors import InputError, unknown
+from cosmoxr.numerics.adaptive import Antiderivative
+from cosmoxr.numerics.memo import digest
+from cosmoxr.numerics.streams import spread_points
+from cosmoxr.typing import FloatArray, IntArray, Values
+
+#: What may name a model, a data set or a method. Such names become paths.
+LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]*")
+_PROBE_POINTS = 5
+_BREAK_SEARCH = np.log1p(30.0)
+
+
+class Model:
+    """A dark-energy model, from a plain NumPy function of z and named parameters.
+
+    Parameters
+    ----------
+    name : str
+        Letters, digits, ``_``, ``+`` and ``-``.
+    w, density, expansion : callable
+        Exactly one: the equation of state w(z); the dark-energy density f(z), with f(0) = 1; or
+        E(z) = H(z)/H0, with E(0) = 1. The arguments after z are the parameters. They may include
+        ``Omega_m``, ``Omega_k``, ``Omega_de`` and ``h``.
+    priors : mapping
+        For each parameter a number (fixed), a pair (uniform), or a mapping of ``mean`` and ``sigma``
+        (Gaussian). A parameter with a standard name or a default value needs none.
+    flat : bool
+        If false, ``Omega_k`` is a parameter.
+    breaks : sequence of float
+        Redshifts at which the function jumps or bends. They are found automatically if not given.
+    reduces_to : mapping
+        The parameter values at which this is a built-in model, such as ``{"flat_lcdm": {"w0": -1}}``.
+        They are checked numerically.
+    derived : mapping of str to callable
+        Further quantities to report, each a function of named parameters that works on arrays.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        w: Function | None = None,
+        density: Function | None = None,
+        expansion: Function | None = None,
+        priors: Mapping[str, PriorLike] | None = None,
+        flat: bool = True,
+        breaks: Sequence[float] | None = None,
+        reduces_to: Mapping[str, Mapping[str, float]] | None = None,
+        derived: Mapping[str, Function] | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not LABEL.fullmatch(name):
+            raise InputError(f"A model's name has only letters, digits, '_', '+' and '-', not {name!r}.")
+        given = {
+            form: f for form, f in [("w", w), ("density", density), ("expansion", expansion)] if f is not None
+        }
+        if len(given) != 1:
+            raise InputError(f"Model {name!r} needs exactly one of w, density and expansion.")
+        ((self.form, function),) = given.items()
+        self.name, self.flat, self.law = name, bool(flat), Law(function)
+        self.reduces_to = {target: dict(values) for target, values in (reduces_to or {}).items()}
+        self.derived = dict(derived or {})
+        #: Whether photons and neutrinos are in the background.
+        self.radiation = False
+        #: The arguments that rebuild a model which needs no code of the user's, or None.
+        self.recipe: str | dict[str, Any] | None = None
+        self._breaks = None if breaks is None else tuple(sorted(np.log1p(breaks).tolist()))
+        self.priors = self._read_priors(priors or {})
+        self._check_law()
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {', '.join(self.priors)}>"
+
+    def _read_priors(self, priors: Mapping[str, PriorLike]) -> dict[str, Prior]:
+        arguments = self.law.arguments
+        has_matter = self.form != "expansion" or {"Omega_m", "Omega_de"} & set(arguments)
+        names = ["Omega_m"] if has_matter else []
+        if not self.flat:
+            names.append("Omega_de" if "Omega_de" in priors else "Omega_k")
+        names += [name for name in arguments if name not in ("Omega_m", "Omega_k", "Omega_de")]
+        for name in priors.keys() - {*names, "Omega_k", "Omega_de"}:
+            raise InputError(f"In the priors of model {self.name!r}: {unknown('parameter', name, names)}")
+        known = {**DEFAULT_PRIORS, **self.law.defaults, **priors}
+        if missing := [name for name in names if name not in known]:
+            raise InputError(
+                f"Model {self.name!r} needs a prior on {missing[0]}: priors={{'{missing[0]}': (0, 1)}}."
+            )
+        return {name: as_prior(name, known[name]) for name in names}
+
+    def _check_law(self) -> None:
+        try:
+            values = self.law.settle(self.probe_points)
+        except InputError as error:
+            raise InputError(f"Model {self.name!r} cannot be used: {error}.") from error.__cause__
+        today = values[0][np.isfinite(values[0])]
+        if self.form != "w" and not np.allclose(today, 1, rtol=0, atol=1e-8):
+            what = "ρ(z)/ρ(0)" if self.form == "density" else "H(z)/H0"
+            raise InputError(
+                f"The {self.form} of model {self.name!r} is {today[np.abs(today - 1).argmax()]:.9g} at z = 0. "
+                f"It must be {what}, which is 1 there: divide by the value at z = 0."
+            )
+
+    @cached_property
+    def probe_points(self) -> dict[str, FloatArray]:
+        """A few parameter points at which the law is tried out."""
+        unit = 0.1 + 0.8 * spread_points(len(self.priors), _PROBE_POINTS)
+        points = {name: prior.spread(u) for (name, prior), u in zip(self.priors.items(), unit, strict=True)}
+        if "Omega_de" in points:
+            points["Omega_k"] = 1 - points["Omega_m"] - points["Omega_de"]
+        points.setdefault("Omega_k", np.zeros(_PROBE_POINTS))
+        if "Omega_m" in points:
+            points.setdefault("Omega_de", 1 - points["Omega_m"] - points["Omega_k"])
+        return points
+
+    @cached_property
+    def breaks(self) -> tuple[float, ...]:
+        """The values of ln(1+z) at which the law jumps or bends whatever its parameters are."""
+        if self._breaks is not None:
+            return self._breaks
+
+        def law(x: FloatArray, row: IntArray) -> FloatArray:
+            return np.asarray(self.law(np.expm1(x), Rows(self.probe_points, row)))
+
+        with np.errstate(all="ignore"):
+            integral = Antiderivative(law, _PROBE_POINTS, _BREAK_SEARCH)
+        first, *others = (integral.corners(row) for row in range(_PROBE_POINTS))
+        return tuple(float(x) for x in first if all((np.abs(other - x) < 1e-4).any() for other in others))
+
+    def with_radiation(self) -> "Model":
+        """Return this model with photons and neutrinos in its background."""
+        if self.form == "expansion":
+            raise InputError(
+                f"Model {self.name!r} gives only its expansion, so it has no early universe and cannot be "
+                "fitted to BBN or the CMB. Write it with w= or density=."
+            )
+        early = copy(self)
+        early.radiation = True
+        return early
+
+    def definition(self) -> dict[str, Any]:
+        """Return what identifies the model, apart from its priors, as plain JSON values."""
+        definition = {"name": self.name, "flat": self.flat, "form": self.form, "recipe": self.recipe}
+        if self.recipe is not None:
+            return definition
+        with np.errstate(all="ignore"):
+            values = np.ravel(self.law(PROBE_REDSHIFTS[:, None], self.probe_points))
+        rounded = digest([f"{value:.8g}" for value in values])
+        return {**definition, "source": self.law.source, "constants": self.law.constants, "values": rounded}
+
+
+class Rows(dict[str, Any]):
+    """Some rows of a batch of parameter values, picked when asked for."""
+
+    def __init__(self, values: Values, rows: IntArray | slice) -> None:
+        self._values, self._rows = values, rows
+
+    def __missing__(self, name: str) -> Any:
+        value = self._values[name]
+        return value[self._rows] if np.ndim(value) else value

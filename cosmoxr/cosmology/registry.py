@@ -1,0 +1,71 @@
+"""Models by name, and which of them are special cases of which."""
+
+from functools import cache
+
+import numpy as np
+
+from cosmoxr.cosmology.background import inverse_expansion_at
+from cosmoxr.cosmology.law import PROBE_REDSHIFTS
+from cosmoxr.cosmology.laws import LAWS
+from cosmoxr.cosmology.model import Model
+from cosmoxr.cosmology.quantities import Point, rules_of
+from cosmoxr.errors import InputError, unknown
+
+MODEL_NAMES = tuple(prefix + law for law in LAWS for prefix in ("flat_", ""))
+
+
+@cache
+def _built_in(name: str) -> Model:
+    law = name.removeprefix("flat_")
+    entry, prefix = LAWS[law], name.removesuffix(law)
+    reduces_to = {prefix + target: values for target, values in entry.reduces_to.items()}
+    if not prefix:
+        reduces_to[f"flat_{law}"] = {"Omega_k": 0.0}
+    model = Model(
+        name,
+        density=entry.density,
+        flat=bool(prefix),
+        breaks=(),
+        reduces_to=reduces_to,
+        derived=entry.derived,
+    )
+    model.recipe = name
+    return model
+
+
+def as_model(model: str | Model) -> Model:
+    """Return a model, or the built-in one of that name."""
+    if isinstance(model, Model):
+        if model.name.lower() in MODEL_NAMES and model.recipe != model.name:
+            raise InputError(f"{model.name!r} is the name of a built-in model. Give your own another name.")
+        return model
+    if not isinstance(model, str):
+        raise InputError(f"A model is a name such as 'flat_lcdm' or a cx.Model, not {model!r:.60}.")
+    if model not in MODEL_NAMES:
+        raise unknown("model", model, MODEL_NAMES)
+    return _built_in(model)
+
+
+def reductions(model: Model) -> dict[str, dict[str, float]]:
+    """Return every model that this one contains, with the parameter values at which it does."""
+    found = {}
+    for target, values in model.reduces_to.items():
+        simpler = as_model(target)
+        if model.recipe != model.name:
+            check_reduction(model, simpler, values)
+        found[target] = {name: float(value) for name, value in values.items()}
+        found |= {name: {**found[target], **more} for name, more in reductions(simpler).items()}
+    return found
+
+
+def check_reduction(model: Model, simpler: Model, values: dict[str, float]) -> None:
+    """Raise `InputError` unless ``model`` at ``values`` has the expansion and curvature of ``simpler``."""
+    claim = f"Model {model.name!r} does not reduce to {simpler.name!r} at {values}"
+    points = {**simpler.probe_points, **values}
+    if missing := sorted(model.priors.keys() - points.keys()):
+        raise InputError(f"{claim}: give a value of {missing[0]} too.")
+    with np.errstate(all="ignore"):
+        ours = inverse_expansion_at(model, PROBE_REDSHIFTS, Point(model, rules_of(model), points))
+        theirs = inverse_expansion_at(simpler, PROBE_REDSHIFTS, simpler.probe_points)
+    if model.flat > simpler.flat or not np.allclose(ours, theirs, rtol=1e-7, atol=0, equal_nan=True):
+        raise InputError(f"{claim}: their expansion or curvature differs.")
