@@ -1,0 +1,66 @@
+"""Open users' files, gzipped or not."""
+
+import gzip
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from cosmoxr.errors import InputError
+
+File = str | os.PathLike[str]
+_CHUNK = 2**22
+
+
+def as_path(file: File, what: str) -> Path:
+    """Return the path of a file that exists."""
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(f"Give the {what} as the path of a file, not as {type(file).__name__}.")
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path of the {what}.")
+    return path
+
+
+def _gzipped(file: IO[bytes]) -> bool:
+    magic = file.read(2)
+    file.seek(0)
+    return magic == b"\x1f\x8b"
+
+
+@contextmanager
+def opened(path: Path, limit: int, too_large: str) -> Iterator[IO[bytes]]:
+    """Open a file's content, unless it says that it is over `limit` bytes. Faults become `InputError`."""
+    try:
+        with path.open("rb") as file:
+            gzipped, size = _gzipped(file), file.seek(0, os.SEEK_END)
+            if gzipped:
+                # The trailer has the size modulo 2³², so readers still count what they unpack. It is
+                # believed only within the 1032:1 that gzip can reach: a truncated file ends in noise.
+                file.seek(max(size - 4, 0))
+                stated = int.from_bytes(file.read(), "little")
+                size = stated if stated <= 1032 * size else size
+            if size > limit:
+                raise InputError(too_large)
+            file.seek(0)
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if gzipped else file
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as text or CSV, encoded as UTF-8.") from None
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path}: {error}. Check that the file is whole.") from None
+
+
+def text_chunks(file: IO[bytes], limit: int, too_large: str) -> Iterator[str]:
+    """Yield text in pieces that end with a line, up to `limit` characters in all."""
+    with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
+        while chunk := text.read(_CHUNK):
+            chunk += text.readline(limit)
+            if (limit := limit - len(chunk)) < 0:
+                raise InputError(too_large)
+            if "\0" in chunk:
+                raise UnicodeDecodeError("utf-8", b"\0", 0, 1, "text has no null bytes")
+            yield chunk.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")

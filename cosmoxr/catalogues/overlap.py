@@ -1,0 +1,123 @@
+"""Find data that are not independent, and so cannot be fitted as a product of likelihoods."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmoxr.catalogues import archive
+from cosmoxr.catalogues.layout import BLOCK
+from cosmoxr.catalogues.matching import canonical, identical, named, releases, same_name
+from cosmoxr.catalogues.registry import CATALOGUES
+from cosmoxr.catalogues.source import Source
+from cosmoxr.errors import InputError
+from cosmoxr.typing import BoolArray, FloatArray, IntArray
+
+#: How far releases differ on the redshift of one supernova.
+_REVISION = 0.005
+#: Half the depth, in units of 1 + z, taken for a BAO sample whose release does not state one.
+_DEPTH = 0.1
+_DES_SURVEY = 10
+
+
+class _Part(NamedTuple):
+    """The rows of a source that come from one release, and the block of its covariance that each is in."""
+
+    release: str
+    rows: IntArray
+    blocks: IntArray
+
+
+def overlaps(sources: Sequence[Source]) -> list[str]:
+    """Return a sentence for each pair of sources that share observations or errors."""
+    pairs = (pair for pair in combinations(sources, 2) if pair[0].probe == pair[1].probe)
+    return [
+        f"{first.name} and {second.name} {reason}."
+        for first, second in pairs
+        if (reason := next(_reasons(first, second), None))
+    ]
+
+
+def shared_rows(source: Source, other: Source) -> BoolArray:
+    """Tell which rows of `source` rest on observations that `other` uses too."""
+    if source.probe != other.probe:
+        return np.zeros(len(source.value), dtype=bool)
+    shared = identical(source, other, source.probe) >= 0
+    if named(source) and named(other):
+        return shared | same_name(source, other)
+    for mine, theirs in product(_parts(source), _parts(other)):
+        rows = _by_lineage(source, mine, other, theirs)
+        if rows.size and source.probe == "supernovae":
+            raise InputError(
+                f"{source.name} and {other.name} share supernovae, but "
+                f"{other.name if named(source) else source.name} does not name them, so drop_shared_with "
+                "cannot tell which. Fit the two apart."
+            )
+        shared[rows] = True
+    return shared
+
+
+def _reasons(first: Source, second: Source) -> Iterator[str]:
+    by_name = named(first) and named(second)
+    if by_name and (shared := same_name(first, second)).any():
+        names = {canonical(str(name)): name for name in first.dataset.variables["name"].values[shared]}
+        count = f"{len(names)} supernova{'e' * (len(names) > 1)}"
+        yield f"share {count}, such as {next(iter(names.values()))}; drop_shared_with removes them"
+    if (shared := identical(first, second, first.probe) >= 0).any():
+        yield f"hold {shared.sum()} identical row(s), such as {first.describe_row(int(shared.argmax()))}"
+    for mine, theirs in product(_parts(first), _parts(second)):
+        if mine.release == theirs.release:
+            if np.isin(mine.blocks, theirs.blocks).any():
+                yield (
+                    "are parts of one catalogue whose covariance ties them together, so they are not "
+                    "independent; select the rows of both as one source"
+                )
+        elif not by_name and (rows := _by_lineage(first, mine, second, theirs)).size:
+            if first.probe == "supernovae":
+                yield "are built from many of the same supernovae"
+            else:
+                yield f"share galaxies or quasars, as in {first.describe_row(rows[0])} of {first.name}"
+
+
+def _parts(source: Source) -> list[_Part]:
+    """Trace rows to their releases: by the Dataset's own word, and otherwise by their values."""
+    release, variables = source.dataset.attrs.get("release"), source.dataset.variables
+    blocks = variables[BLOCK].values if BLOCK in variables else source.labels
+    parts = [_Part(release, np.arange(len(blocks)), blocks)] if release else []
+    if release not in CATALOGUES:
+        for name, positions in releases(source, source.probe):
+            rows = np.flatnonzero(positions >= 0)
+            parts.append(_Part(name, rows, archive.array(name, BLOCK)[positions[rows]]))
+    return parts
+
+
+def _by_lineage(first: Source, mine: _Part, second: Source, theirs: _Part) -> IntArray:
+    """Return the rows of `first` that may use the same objects as `second`, in two published releases."""
+    names = {mine.release, theirs.release}
+    if len(names) == 1 or not names <= CATALOGUES.keys() or first.probe not in ("supernovae", "bao"):
+        return mine.rows[:0]
+    if "des_dovekie" in names and names & {"pantheon", "pantheon_binned"}:
+        mine, theirs = _before_des(first, mine), _before_des(second, theirs)
+    (low, high), (other_low, other_high) = _spans(first, mine), _spans(second, theirs)
+    return mine.rows[((low[:, None] < other_high) & (high[:, None] > other_low)).any(axis=1)]
+
+
+def _before_des(source: Source, part: _Part) -> _Part:
+    """Keep the nearby supernovae of the DES sample: Pantheon is older than the survey itself."""
+    if part.release != "des_dovekie":
+        return part
+    variables = source.dataset.variables
+    nearby = variables["survey_id"].values != _DES_SURVEY if "survey_id" in variables else source.z < 0.1
+    return part._replace(rows=part.rows[nearby[part.rows]])
+
+
+def _spans(source: Source, part: _Part) -> tuple[FloatArray, FloatArray]:
+    """Return the least and the greatest redshift of the objects behind each row."""
+    entry, z = CATALOGUES[part.release], source.z[part.rows]
+    if entry.tracers:
+        tracers = [entry.tracer(redshift) for redshift in z]
+        return np.array([tracer.low for tracer in tracers]), np.array([tracer.high for tracer in tracers])
+    # Bins come from one fit to the whole sample, so each depends on every supernova.
+    reach = np.inf if entry.binned else _REVISION if entry.probe == "supernovae" else _DEPTH * (1 + z)
+    return z - reach, z + reach

@@ -1,0 +1,120 @@
+"""Make catalogues.zarr from the published files: ``python data/build.py FOLDER [STORE]``."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+import zarr
+from scipy.linalg import block_diag
+from zarr.codecs import Crc32cCodec
+
+from cosmoxr import resources
+from cosmoxr.catalogues import readers
+from cosmoxr.catalogues.archive import TRIANGLE
+from cosmoxr.catalogues.gaussian import gaussian
+from cosmoxr.catalogues.layout import BLOCK, blocks
+from cosmoxr.catalogues.registry import CATALOGUES
+from cosmoxr.typing import Array, FloatArray
+
+COLUMNS = (
+    *("name", "survey", "survey_id", "tracer", "z", "z_hel", "z_cmb", "quantity", "value", "m", "mu"),
+    *("mu_cepheid", "is_calibrator", "used_in_sh0es_hf", "ra", "dec", "host_mass", "x1", "c", "mwebv"),
+    *("vpec", "probia_beams", "shares_systematics", "arxiv"),
+)
+Release = tuple[dict[str, Array], FloatArray]
+
+
+def _columns(*parts: xr.Dataset) -> dict[str, Array]:
+    spelled = {str(name).lower(): name for name in parts[0]}
+    # The lcparam format fills the columns that a release does not use with zeros.
+    kept = (name for name in COLUMNS if name in spelled and parts[0][spelled[name]].values.any())
+    return {name: np.concatenate([part[spelled[name]].values for part in parts]) for name in kept}
+
+
+def _published(folder: Path, name: str) -> Release:
+    entry = CATALOGUES[name]
+    read = getattr(readers, f"read_{entry.probe}")
+    parts = [
+        read(folder / table, covariance=folder / matrix, covariance_kind=entry.covariance_kind)
+        if matrix
+        else read(folder / table)
+        for table, matrix in entry.files
+    ]
+    columns = _columns(*parts)
+    if entry.binned:
+        del columns["name"]
+    if entry.probe == "bao":
+        # A compilation names no samples.
+        tracers = [entry.tracer(z).name if entry.tracers else name.removeprefix("bao_") for z in columns["z"]]
+        columns["tracer"] = np.array(tracers, dtype=object)
+    matrices = (part.covariance if "covariance" in part else np.diag(part.sigma**2) for part in parts)
+    return columns, block_diag(*matrices)
+
+
+def _chronometers(folder: Path) -> Release:
+    table = readers.read_chronometers(folder / "tables/chronometers.csv")
+    budget = pd.read_csv(folder / "tables/chronometers_systematics.csv")
+    fractions = [np.interp(table.z, budget.z, budget[part]) / 100 for part in ("imf_percent", "sps_percent")]
+    modes = np.array(fractions) * (table.value * table.shares_systematics).values
+    matrix = modes.T @ modes
+    # The quoted errors already hold each row's own systematics.
+    np.fill_diagonal(matrix, table.sigma.values**2)
+    return _columns(table), matrix
+
+
+def _cmb_compressed(folder: Path) -> Release:
+    table = pd.read_csv(folder / "tables/cmb_compressed.csv")
+    constraint = gaussian(list(table.quantity), table.value, table[[f"cov_{q}" for q in table.quantity]])
+    return _columns(constraint), constraint.covariance.values
+
+
+def _bbn(folder: Path) -> Release:
+    constraint = gaussian("omega_b", 0.02218, 0.00055**2)
+    return _columns(constraint), constraint.covariance.values
+
+
+RECIPES = {"chronometers": _chronometers, "cmb_compressed": _cmb_compressed, "bbn": _bbn}
+
+
+def write(root: zarr.Group, name: str, columns: dict[str, Array], matrix: FloatArray) -> None:
+    """Add one release, in the form that `cosmoxr.catalogues.archive` reads."""
+    entry = CATALOGUES[name]
+    columns = {**columns, "sigma": np.sqrt(matrix.diagonal()), BLOCK: blocks(matrix)}
+    attributes = {"description": entry.description, "citation": entry.citation, "columns": list(columns)}
+    group = root.create_group(name, attributes=attributes)
+    triangle = ((matrix + matrix.T) / 2)[np.triu_indices(len(matrix))]
+    for variable, values in {**columns, TRIANGLE: triangle}.items():
+        group.create_array(
+            variable,
+            shape=values.shape,
+            chunks=values.shape,
+            dtype=str if values.dtype == object else values.dtype,
+            compressors=[Crc32cCodec()],
+            dimension_names=["pair" if variable == TRIANGLE else "observation"],
+            chunk_key_encoding={"name": "default", "separator": "."},
+            config={"write_empty_chunks": True},
+        )[:] = values
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds releases/ and tables/")
+    parser.add_argument("store", type=Path, nargs="?", default=resources.CATALOGUES)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = zarr.create_group(scratch, zarr_format=3)
+        for name, entry in CATALOGUES.items():
+            if name in RECIPES:
+                write(root, name, *RECIPES[name](arguments.folder))
+            elif entry.files:
+                write(root, name, *_published(arguments.folder, name))
+        shutil.copytree(scratch, arguments.store, dirs_exist_ok=True)
+        arguments.store.chmod(0o755)
+
+
+if __name__ == "__main__":
+    main()
