@@ -1,0 +1,136 @@
+"""The sound horizon and the acoustic scale, for any dark energy, with no Boltzmann code.
+
+Each length is an integral of the model's own expansion to a fixed redshift, plus the short way from there to
+last scattering or the drag epoch. Only that remainder is fitted, by scripts/calibrate_early.py. It depends on
+omega_b and on the density around recombination, of which dark energy may be a part.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from cosmoxr.cosmology.background import SPEED_OF_LIGHT
+from cosmoxr.cosmology.distances import transverse
+from cosmoxr.cosmology.early_integrals import PROBES, WINDOW, integrals
+from cosmoxr.cosmology.model import Model
+from cosmoxr.cosmology.radiation import OMEGA_NU, excess_density
+from cosmoxr.typing import FloatArray, Values
+
+#: The calibrated ranges of omega_b, and of omega_bc together with dark energy and curvature at recombination.
+OMEGA_B, OMEGA_BC = (0.005, 0.1), (0.005, 1.0)
+#: Across the window, the density that is not radiation, over (1+z)³, is a quartic in ln(1+z). These limit
+#: its four higher coefficients, as fractions of the whole density.
+SHAPE_LIMITS = np.array([0.25, 0.15, 0.05, 0.05])
+#: The largest share of the density at nucleosynthesis that may be dark energy.
+NUCLEOSYNTHESIS_LIMIT = 0.01
+COEFFICIENTS = Path(__file__).with_name("early_coefficients.txt")
+
+# CAMB's table of the helium abundance ends here, and it holds the last value.
+_LAST_HELIUM = np.log(0.04)
+# Finite differences at the edge of a prior step just outside it.
+_MARGIN = 1.01
+_CENTRE = len(WINDOW) // 2
+_CUBE = (1 + PROBES) ** 3
+_RADIATION = excess_density(PROBES) / _CUBE + OMEGA_NU
+_RANGES = np.log([OMEGA_B, np.add(OMEGA_BC, _RADIATION[_CENTRE])])
+(_B_MIDDLE, _T_MIDDLE), (_B_REACH, _T_REACH) = _RANGES.mean(axis=1), np.diff(_RANGES)[:, 0] / 2
+_TO_SHAPE = np.pad(np.linalg.inv(np.vander(WINDOW, increasing=True))[1:], ((0, 0), (0, 1)))
+_TO_SHAPE /= SHAPE_LIMITS[:, None]
+
+
+class Recombination(NamedTuple):
+    """What the fitted remainders depend on. The last axis, if any, is that of the points."""
+
+    #: The two variables of the polynomials, each within [−1, 1].
+    variables: FloatArray
+    #: What multiplies each polynomial.
+    factors: FloatArray
+    #: The comoving Hubble radius at the pivot in units of c/H0, or NaN outside the calibration.
+    radius: Any
+
+
+def recombination(inverse: FloatArray, values: Values) -> Recombination:
+    """Describe the conditions at recombination, given 1/E at `PROBES`."""
+    omega_b, h = values["omega_b"], values["h"]
+    # Transposed, so that the constants broadcast for one point and for many.
+    density = ((h / inverse) ** 2).T / _CUBE
+    matter = (density - _RADIATION).T
+    total = density.T[_CENTRE]
+    shape = _TO_SHAPE @ matter / total
+    log_b = np.log(omega_b) + 0 * total
+    variables = np.array([(log_b - _B_MIDDLE) / _B_REACH, (np.log(total) - _T_MIDDLE) / _T_REACH])
+    valid = (
+        (np.abs(np.concatenate([variables, shape])).max(axis=0) <= _MARGIN)
+        & (abs(matter[-1]) <= NUCLEOSYNTHESIS_LIMIT * _RADIATION[-1])
+        & (omega_b <= values["omega_bc"])
+        & (omega_b <= matter[_CENTRE] * _MARGIN)
+    )
+    tilt, bend, twist = shape[:3]
+    helium = (log_b - _LAST_HELIUM) * (log_b > _LAST_HELIUM)
+    factors = np.array([1 + 0 * total, helium, tilt, bend, twist, tilt * tilt])
+    return Recombination(variables, factors, np.where(valid, inverse[_CENTRE] * (1 + PROBES[_CENTRE]), np.nan))
+
+
+@cache
+def _coefficients() -> FloatArray:
+    """Return the coefficients, shape (3, n_factor, n_power, n_power)."""
+    table = np.loadtxt(COEFFICIENTS)
+    index = table[:, :3].astype(int)
+    dense = np.zeros((3, *index.max(axis=0) + 1))
+    dense[:, *index.T] = table[:, 3:].T
+    return dense
+
+
+def _remainders(state: Recombination) -> Any:
+    coefficients = _coefficients()
+    _, factors, size, _ = coefficients.shape
+    points = state.variables.shape[1:]
+    powers = np.empty((size, 2, *points))
+    powers[0], powers[1:] = 1, state.variables
+    np.multiply.accumulate(powers, out=powers)
+    monomials = (powers[:, None, 0] * powers[:, 1]).reshape(size * size, *points)
+    polynomials = (coefficients.reshape(-1, size * size) @ monomials).reshape(3, factors, *points)
+    return (polynomials * state.factors).sum(axis=1) * state.radius
+
+
+def _lengths(model: Model, values: Values) -> tuple[Any, Any, Any]:
+    """Return the sound horizon at the drag epoch and at last scattering, and D_M to the latter, in c/H0."""
+    known = cast(dict[str, Any], values)
+    if "early lengths" not in known:
+        with np.errstate(all="ignore"):
+            sums = integrals(model, values)
+            drag, star, distance = _remainders(recombination(sums[2:], values))
+            distance = distance + sums[0]
+            if not model.flat:
+                distance = transverse(distance, values["Omega_k"])
+                distance = np.where(distance > 0, distance, np.nan)[()]
+        known["early lengths"] = (drag + sums[1], star + sums[1], distance)
+    return cast(tuple[Any, Any, Any], known["early lengths"])
+
+
+def omega_bc(model: Model, values: Values) -> Any:
+    """Return the density of baryons and cold dark matter: Ω_m h² without the neutrinos."""
+    return values["Omega_m"] * values["h"] ** 2 - OMEGA_NU
+
+
+def r_d(model: Model, values: Values) -> Any:
+    """Return the comoving sound horizon at the drag epoch, in Mpc."""
+    return _lengths(model, values)[0] * (SPEED_OF_LIGHT / 100) / values["h"]
+
+
+def theta_star(model: Model, values: Values) -> Any:
+    """Return the angle of the sound horizon at last scattering, in radians: about 0.0104."""
+    _, horizon, distance = _lengths(model, values)
+    return horizon / distance
+
+
+def R(model: Model, values: Values) -> Any:
+    """Return the shift parameter, √Ω_m H0 D_M(z*)/c."""
+    return np.sqrt(values["Omega_m"]) * _lengths(model, values)[2]
+
+
+def l_A(model: Model, values: Values) -> Any:
+    """Return the acoustic multipole, π/θ*."""
+    return np.pi / values["theta_star"]

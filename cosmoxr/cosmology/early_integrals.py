@@ -1,0 +1,154 @@
+"""The expansion history integrated on either side of a fixed redshift near recombination.
+
+The limits are the same for every point, so a batch shares its nodes. A rule checks itself at each point, and
+hands those at which the law jumps, bends or varies quickly to a finer rule, and then to an adaptive one.
+"""
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cosmoxr.cosmology.background import batch_size, exact_inverse_expansion, inverse_expansion
+from cosmoxr.cosmology.model import Model, Rows
+from cosmoxr.cosmology.radiation import OMEGA_GAMMA
+from cosmoxr.numerics.adaptive import Antiderivative
+from cosmoxr.numerics.chebyshev import Panels
+from cosmoxr.typing import FloatArray, IntArray, Values
+
+#: ln(1+z) at the fixed redshift, and at nucleosynthesis, where the integrals end.
+PIVOT, END = np.log(1090.0), np.log(1e9)
+#: Where recombination feels the expansion rate, in ln(1+z) from the pivot.
+WINDOW = np.linspace(-0.4, 0.4, 5)
+#: The redshifts of the window, and of nucleosynthesis.
+PROBES = np.expm1([*(PIVOT + WINDOW), END])
+
+#: The nodes below and above the pivot.
+_LADDER = ((33, 21), (96, 48))
+_TOLERANCE = 3e-7
+_FINE = 160
+
+
+def _sound_speed(scale_factor: FloatArray, omega_b: Any) -> Any:
+    """Return the speed of sound in the photon-baryon fluid, over c."""
+    return 1 / np.sqrt(3 + scale_factor * (9 / 4 / OMEGA_GAMMA * omega_b))
+
+
+def _stretch(
+    start: float, stop: float, breaks: tuple[float, ...], nodes: int
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """Return a rule for ∫ dz/E between two values of ln(1+z), which interpolates in t = (1+z)^(−1/4).
+
+    Returns
+    -------
+    z : ndarray, shape (n_z,)
+        The nodes, followed by both ends of each panel.
+    weights : ndarray, shape (n_z,)
+    misfit : ndarray, shape (n_end, n_z)
+        From 1/E to the error of interpolation at the ends, as an area.
+    cumulative : ndarray, shape (n_z + n_probe, n_z)
+        From w to its integral over ln(1+z), within the stretch, up to each of ``z`` and of `PROBES`.
+    """
+    top = np.exp(-start / 4)
+    edges = top - np.exp(-np.array([start, *(x for x in breaks if start < x < stop), stop]) / 4)
+    panels, fine = (Panels(edges[-1], edges[1:-1].tolist(), count) for count in (nodes, _FINE))
+    ends = np.ravel([[a + 1e-9 * (b - a), b - 1e-9 * (b - a)] for a, b in pairwise(edges)])
+    places = np.concatenate([panels.nodes, ends])
+    t = top - places
+    padding = ((0, 0), (0, len(ends)))
+    weights = np.pad(panels.integration(edges[-1:]), padding)[0] * 4 / t**5
+    misfit = np.hstack([panels.interpolation(ends), -np.eye(len(ends))]) * 4 / t**5
+    limits = np.concatenate([places, top - (1 + PROBES) ** -0.25])
+    cumulative = (fine.integration(limits) * 4 / (top - fine.nodes)) @ panels.interpolation(fine.nodes)
+    return t**-4 - 1, weights, misfit * np.diff(edges).repeat(2)[:, None], np.pad(cumulative, padding)
+
+
+class _Rule:
+    """A fixed rule for both integrals."""
+
+    def __init__(self, breaks: tuple[float, ...], nodes: tuple[int, int]) -> None:
+        z_late, late, late_misfit, late_sums = _stretch(0.0, PIVOT, breaks, nodes[0])
+        z_early, early, early_misfit, early_sums = _stretch(PIVOT, END, breaks, nodes[1])
+        self._z = np.concatenate([z_late, z_early, PROBES])
+        size, probes = len(self._z), len(PROBES)
+        below, above = slice(len(z_late)), slice(len(z_late), -probes)
+        self._above, self._scale_factor = above, 1 / (1 + z_early)
+
+        self._matrix = np.zeros((2 + len(late_misfit) + len(early_misfit), size))
+        self._matrix[0, below], self._matrix[1, above] = late, early
+        self._matrix[2 : 2 + len(late_misfit), below] = late_misfit
+        self._matrix[2 + len(late_misfit) :, above] = early_misfit
+        self._owner = np.repeat([0, 1], [len(late_misfit), len(early_misfit)])
+
+        self._cumulative = np.zeros((size, size))
+        self._cumulative[below, below], self._cumulative[above, below] = late_sums[:-probes], late_sums[-1]
+        self._cumulative[-probes:, below] = late_sums[-probes:]
+        self._cumulative[above.start :, above] = early_sums
+
+    def __call__(self, model: Model, values: Values, shape: tuple[int, ...]) -> tuple[FloatArray, Any]:
+        """Return the rows of `integrals`, and an estimate of their relative error."""
+        z, scale_factor = self._z, self._scale_factor
+        if shape:
+            z, scale_factor = z[:, None], scale_factor[:, None]
+        w_integral = None
+        if model.form == "w":
+            w = np.asarray(model.law(z, values))
+            w_integral = self._cumulative @ np.broadcast_to(w, np.broadcast_shapes(w.shape, z.shape))
+        inverse = inverse_expansion(model, z, values, w_integral)
+        if inverse.shape[1:] != shape:
+            inverse = inverse * np.ones(shape)
+        inverse[self._above] *= _sound_speed(scale_factor, values["omega_b"])
+        sums = self._matrix @ inverse
+        error = np.abs(sums[2:] / sums[self._owner]).max(axis=0)
+        return np.concatenate([sums[:2], inverse[-len(PROBES) :]]), error
+
+
+@lru_cache(maxsize=32)
+def _rule(breaks: tuple[float, ...], rung: int) -> _Rule:
+    return _Rule(breaks, _LADDER[rung])
+
+
+def _adaptive(model: Model, values: Values, count: int) -> FloatArray:
+    inverse = exact_inverse_expansion(model, END + 1e-9, values)
+    # Points that differ only in omega_b have one expansion history.
+    histories = batch_size(model, values)
+    omega_b = np.broadcast_to(values["omega_b"], count)
+
+    def light(x: FloatArray, row: IntArray) -> Any:
+        return np.exp(x) * inverse(np.expm1(x), row % histories)
+
+    def sound(x: FloatArray, row: IntArray) -> Any:
+        return light(x + PIVOT, row) * _sound_speed(np.exp(-x - PIVOT), omega_b[row])
+
+    rows = np.arange(count)
+    distance = Antiderivative(light, count, PIVOT, model.breaks)(np.array(PIVOT), rows)
+    horizon = Antiderivative(sound, count, END - PIVOT, [x - PIVOT for x in model.breaks])
+    probes = np.broadcast_to(inverse(PROBES[:, None], rows % histories), (len(PROBES), count))
+    return np.vstack([distance, horizon(np.array(END - PIVOT), rows), probes])
+
+
+def _climb(model: Model, values: Values, shape: tuple[int, ...], rung: int) -> FloatArray:
+    if rung == len(_LADDER):
+        return _adaptive(model, values, shape[0])
+    result, error = _rule(model.breaks, rung)(model, values, shape)
+    # NaN means E² < 0, but with a law for w that may come of a poor integral of w.
+    rough = ~(error <= _TOLERANCE) if model.form == "w" else error > _TOLERANCE
+    if model.form != "w":
+        # Dark energy that has overflowed by nucleosynthesis is excluded whatever the integrals are.
+        rough &= result[-1] > 0
+    if not shape:
+        return _climb(model, values, (1,), rung + 1)[:, 0] if rough else result
+    if rough.any():
+        (rows,) = rough.nonzero()
+        result[:, rows] = _climb(model, Rows(values, rows), rows.shape, rung + 1)
+    return result
+
+
+def integrals(model: Model, values: Values) -> FloatArray:
+    """Return D_C to the pivot and the sound horizon there, in units of c/H0, and then 1/E at `PROBES`.
+
+    The shape is (8, n_point), or (8,) if no parameter is an array. It holds NaN where E² < 0.
+    """
+    shape = max([getattr(values[name], "shape", ()) for name in ("omega_b", "h", *model.priors)])
+    return _climb(model, values, shape, 0)
