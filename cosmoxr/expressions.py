@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,8 @@ class Expression:
     text : str
     names : frozenset of str
         The variables that it reads.
+    labels : list of (str, str)
+        Each variable that it tests for equality with a text, and that text.
     """
 
     def __init__(self, text: str) -> None:
@@ -69,6 +71,16 @@ class Expression:
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         read = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
         self.names = frozenset(read - _CONSTANTS.keys())
+        self.labels = [
+            (variable.id, label.value)
+            for node in nodes
+            if isinstance(node, ast.Compare)
+            and isinstance(node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn)
+            for variable, other in permutations((node.left, node.comparators[0]))
+            if isinstance(variable, ast.Name)
+            for label in getattr(other, "elts", [other])
+            if isinstance(label, ast.Constant) and isinstance(label.value, str)
+        ]
 
     def evaluate(self, values: Values) -> Any:
         """Return the value of the expression, element by element."""
@@ -127,6 +139,11 @@ class Expression:
         # & and | bind tighter than a comparison, so `a == 1 | b == 2` would mean something else.
         if isinstance(op, ast.BitAnd | ast.BitOr) and any(np.asarray(x).dtype != bool for x in operands):
             raise self._refusal("join conditions with 'and' or 'or', or put each in brackets")
+        # `a == 1 or 2` would always hold. A column of zeros and ones is a condition; a constant is none.
+        if isinstance(op, ast.boolop | ast.Not | ast.Invert):
+            for operand in map(np.asarray, operands):
+                if operand.dtype != bool and not (operand.ndim and np.isin(operand, (0, 1)).all()):
+                    raise self._refusal("'and', 'or' and 'not' take whole conditions; for a choice, use 'in'")
         return _OPERATORS[type(op)](*operands)
 
     def _compare(self, op: ast.cmpop, left: ast.expr, right: ast.expr, values: Values) -> Any:
@@ -136,6 +153,8 @@ class Expression:
         options = right.elts if isinstance(right, ast.List | ast.Tuple | ast.Set) else [right]
         if is_list and not isinstance(op, ast.In | ast.NotIn):
             raise self._refusal("test against a list with 'in' or 'not in'")
+        if isinstance(op, ast.In | ast.NotIn) and not (is_list or isinstance(right, ast.Constant)):
+            raise self._refusal("'in' takes a list, as in \"tracer in ['LRG1', 'LRG2']\"")
         value, *others = (self._value(node, values) for node in (left, *options))
         if len({np.asarray(x).dtype.kind in "OUT" for x in (value, *others)}) > 1:
             raise self._refusal("it compares text with a number")

@@ -137,7 +137,8 @@ def interpret(table: Table, probe: str) -> Columns:
 def _take_sigma(columns: Columns, *symbols: str) -> None:
     patterns = ("sigma{}", "{}err", "{}error", "{}sigma", "err{}", "d{}", "e{}")
     own = (pattern.format(symbol) for symbol in symbols for pattern in patterns)
-    columns.take_numbers("sigma", _SIGMA[0], *own, *_SIGMA[1:])
+    # DM is as often a distance modulus as an error on m.
+    columns.take_numbers("sigma", _SIGMA[0], *(entry for entry in own if entry != "dm"), *_SIGMA[1:])
 
 
 def _bao(columns: Columns) -> None:

@@ -13,6 +13,8 @@ from typing import IO, cast
 from cosmoxr.errors import InputError
 
 File = str | os.PathLike[str]
+#: Starts a comment. Spreadsheets write faults such as #N/A and #REF! into cells, and those are data.
+HASH = r"#(?!N/A|(?:DIV/0|NAME|NULL|NUM|REF|VALUE)[!?])"
 _CHUNK = 2**22
 
 

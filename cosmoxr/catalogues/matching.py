@@ -1,7 +1,7 @@
 """Which rows of two tables are the same measurement or the same supernova, and which release holds them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ _SCATTER = 0.3
 _DESIGNATION = re.compile(r"(?:sn|at)?[ _-]?((?:18|19|20)\d\d)[ _-]?([a-z]{1,4})(?:[_-].*)?", re.IGNORECASE)
 # Pantheon+ has 1994DRichmond: a capital letter is a whole designation, so a word after it is a suffix.
 _SUFFIXED = re.compile(r"(?<=\d{4}[A-Z])[A-Z][a-z]{3,}$")
+_IDENTITY = ("name", "z_hel", "survey_id", "survey")
 _NUMBER = re.compile(r"(?:sn|sdss|des|psc|ps1md)?0*(\d+)")
 
 
@@ -80,27 +81,39 @@ def canonical(name: str) -> str:
     return number[1] if (number := _NUMBER.fullmatch(plain)) else plain.removeprefix("snls")
 
 
-def named(source: Source) -> bool:
-    """Tell whether every row is a supernova with a name."""
-    if source.probe != "supernovae" or "name" not in source.dataset.variables:
-        return False
-    names = source.dataset.variables["name"].values
-    return not (source.dataset.attrs.get("binned") or pd.isna(names).any() or (names == "").any())
+def _identities(columns: Mapping[str, Array]) -> pd.DataFrame:
+    surveys = {name: columns[name].astype(str) for name in ("survey_id", "survey") if name in columns}
+    keys = [
+        canonical(name) if isinstance(name, str) else "" if pd.isna(name) else str(name)
+        for name in columns["name"]
+    ]
+    return pd.DataFrame({"key": keys, "z": columns["z_hel"], **surveys})
 
 
-def same_name(first: Source, second: Source) -> BoolArray:
-    """Tell which supernovae of `first` are in `second`, by the names that both have."""
-    columns = [c for c in ("survey_id", "survey") if c in first.dataset and c in second.dataset][:1]
-    mine, theirs = (
-        pd.DataFrame(
-            {
-                "key": [canonical(str(name)) for name in source.dataset.variables["name"].values],
-                "z": source.z_hel,
-                **{column: source.dataset.variables[column].values.astype(str) for column in columns},
-            }
-        )
-        for source in (first, second)
-    )
+def identities(source: Source) -> pd.DataFrame | None:
+    """Return what identifies a source's supernovae, if it names them. A missing name has an empty key."""
+    variables = source.dataset.variables
+    if source.probe != "supernovae" or "name" not in variables or source.dataset.attrs.get("binned"):
+        return None
+    columns = {name: variables[name].values for name in _IDENTITY if name in variables}
+    return _identities({**columns, "z_hel": source.z_hel})
+
+
+def named_releases(supernovae: pd.DataFrame) -> Iterator[tuple[str, BoolArray]]:
+    """Yield each shipped release that names its supernovae, and which of these it holds."""
+    for name, entry in CATALOGUES.items():
+        if (
+            entry.probe == "supernovae"
+            and archive.holds(name)
+            and "name" in (held := archive.variables(name))
+        ):
+            columns = {column: archive.array(name, column) for column in _IDENTITY if column in held}
+            yield name, same_name(supernovae, _identities(columns))
+
+
+def same_name(mine: pd.DataFrame, theirs: pd.DataFrame) -> BoolArray:
+    """Tell which supernovae of one set of `identities` are in another."""
+    columns = [column for column in ("survey_id", "survey") if column in mine and column in theirs][:1]
     pairs = mine[mine.key != ""].reset_index().merge(theirs.drop_duplicates(), on="key")
     # A bare number names one object only within a survey. Where the surveys cannot be compared the redshift
     # must agree, and the number must be too large to be a mere count of rows.

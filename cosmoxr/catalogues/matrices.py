@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from cosmoxr.catalogues.files import opened, text_chunks
+from cosmoxr.catalogues.files import HASH, opened, text_chunks
 from cosmoxr.catalogues.layout import unpack
 from cosmoxr.errors import InputError
 from cosmoxr.typing import FloatArray
@@ -36,8 +36,8 @@ def read_matrix(path: Path, size: int, table: Path) -> FloatArray:
 
     def mismatch(found: str) -> str:
         return (
-            f"{path} {found}, but {table} has {size} rows, which need {size} x {size} numbers with no labels. "
-            "Give the whole table and cut it with z_min or where."
+            f"{path} {found}, but {table} has {size} rows, which need {size} x {size} numbers, with no "
+            "labels or decimal commas. Give the whole table and cut it with z_min or where."
         )
 
     def check(shape: Shape, packed: bool = False) -> None:
@@ -119,7 +119,7 @@ def _text(path: Path, file: IO[bytes], size: int, limit: int, too_large: str) ->
     """Return the numbers of a text file, less the count that may lead them."""
     values, count, line = np.empty(size**2 + 1), 0, 1
     for chunk in text_chunks(file, limit, too_large):
-        text = re.sub("#.*", "", chunk) if "#" in chunk else chunk
+        text = re.sub(f"{HASH}.*", "", chunk) if "#" in chunk else chunk
         # Between semicolons, a comma can only be a decimal mark.
         text = text.replace(",", ".").replace(";", " ") if ";" in text else text.replace(",", " ")
         text = text.replace('"', " ")

@@ -5,10 +5,11 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cosmoxr.catalogues import archive
 from cosmoxr.catalogues.layout import BLOCK
-from cosmoxr.catalogues.matching import canonical, identical, named, releases, same_name
+from cosmoxr.catalogues.matching import identical, identities, named_releases, releases, same_name
 from cosmoxr.catalogues.registry import CATALOGUES
 from cosmoxr.catalogues.source import Source
 from cosmoxr.errors import InputError
@@ -44,35 +45,41 @@ def shared_rows(source: Source, other: Source) -> BoolArray:
     if source.probe != other.probe:
         return np.zeros(len(source.value), dtype=bool)
     shared = identical(source, other, source.probe) >= 0
-    if named(source) and named(other):
-        return shared | same_name(source, other)
-    for mine, theirs in product(_parts(source), _parts(other)):
+    names, other_names = identities(source), identities(other)
+    if names is not None and other_names is not None:
+        shared |= same_name(names, other_names)
+    if _complete(names) and _complete(other_names):
+        return shared
+    for mine, theirs in product(_parts(source, names), _parts(other, other_names)):
         rows = _by_lineage(source, mine, other, theirs)
         if rows.size and source.probe == "supernovae":
             raise InputError(
                 f"{source.name} and {other.name} share supernovae, but "
-                f"{other.name if named(source) else source.name} does not name them, so drop_shared_with "
+                f"{other.name if _complete(names) else source.name} does not name them, so drop_shared_with "
                 "cannot tell which. Fit the two apart."
             )
         shared[rows] = True
     return shared
 
 
+def _complete(names: pd.DataFrame | None) -> bool:
+    return names is not None and bool((names.key != "").all())
+
+
 def _reasons(first: Source, second: Source) -> Iterator[str]:
-    by_name = named(first) and named(second)
-    if by_name and (shared := same_name(first, second)).any():
-        names = {canonical(str(name)): name for name in first.dataset.variables["name"].values[shared]}
-        count = f"{len(names)} supernova{'e' * (len(names) > 1)}"
-        yield f"share {count}, such as {next(iter(names.values()))}; drop_shared_with removes them"
+    names, other_names = identities(first), identities(second)
+    if names is not None and other_names is not None and (shared := same_name(names, other_names)).any():
+        count, example = names.key[shared].nunique(), first.describe_row(int(shared.argmax()))
+        yield f"share {count} supernova{'e' * (count > 1)}, such as {example}; drop_shared_with removes them"
+    by_name = _complete(names) and _complete(other_names)
     if (shared := identical(first, second, first.probe) >= 0).any():
         yield f"hold {shared.sum()} identical row(s), such as {first.describe_row(int(shared.argmax()))}"
-    for mine, theirs in product(_parts(first), _parts(second)):
-        if mine.release == theirs.release:
-            if np.isin(mine.blocks, theirs.blocks).any():
-                yield (
-                    "are parts of one catalogue whose covariance ties them together, so they are not "
-                    "independent; select the rows of both as one source"
-                )
+    for mine, theirs in product(_parts(first, names), _parts(second, other_names)):
+        if mine.release == theirs.release and np.isin(mine.blocks, theirs.blocks).any():
+            yield (
+                "are parts of one catalogue whose covariance ties them together, so they are not "
+                "independent; select the rows of both as one source"
+            )
         elif not by_name and (rows := _by_lineage(first, mine, second, theirs)).size:
             if first.probe == "supernovae":
                 yield "are built from many of the same supernovae"
@@ -80,8 +87,8 @@ def _reasons(first: Source, second: Source) -> Iterator[str]:
                 yield f"share galaxies or quasars, as in {first.describe_row(rows[0])} of {first.name}"
 
 
-def _parts(source: Source) -> list[_Part]:
-    """Trace rows to their releases: by the Dataset's own word, and otherwise by their values."""
+def _parts(source: Source, names: pd.DataFrame | None) -> list[_Part]:
+    """Trace rows to their releases: by the Dataset's own word, and otherwise by their values and names."""
     release, variables = source.dataset.attrs.get("release"), source.dataset.variables
     blocks = variables[BLOCK].values if BLOCK in variables else source.labels
     parts = [_Part(release, np.arange(len(blocks)), blocks)] if release else []
@@ -89,13 +96,17 @@ def _parts(source: Source) -> list[_Part]:
         for name, positions in releases(source, source.probe):
             rows = np.flatnonzero(positions >= 0)
             parts.append(_Part(name, rows, archive.array(name, BLOCK)[positions[rows]]))
+        # Another analysis of the same supernovae shares their light curves, but not that covariance.
+        for name, held in () if names is None else named_releases(names):
+            parts.append(_Part(name, np.flatnonzero(held), blocks[:0]))
     return parts
 
 
 def _by_lineage(first: Source, mine: _Part, second: Source, theirs: _Part) -> IntArray:
-    """Return the rows of `first` that may use the same objects as `second`, in two published releases."""
+    """Return the rows of `first` that may use the same objects as `second`, by their releases."""
     names = {mine.release, theirs.release}
-    if len(names) == 1 or not names <= CATALOGUES.keys() or first.probe not in ("supernovae", "bao"):
+    one_table = len(names) == 1 and mine.blocks.size and theirs.blocks.size
+    if one_table or not names <= CATALOGUES.keys() or first.probe not in ("supernovae", "bao"):
         return mine.rows[:0]
     if "des_dovekie" in names and names & {"pantheon", "pantheon_binned"}:
         mine, theirs = _before_des(first, mine), _before_des(second, theirs)

@@ -110,7 +110,20 @@ def _evaluate(text: str, columns: Columns) -> Array:
     """Evaluate an expression, in which the letter case of a column's name is free."""
     expression, folded = Expression(text), {name.lower(): values for name, values in columns.items()}
     respelled = {name: folded[name.lower()] for name in expression.names if name.lower() in folded}
-    return np.asarray(expression.evaluate({**respelled, **columns}))
+    columns = {**respelled, **columns}
+    result = np.asarray(expression.evaluate(columns))
+    # A misspelt label would leave in the very rows that the user believes to be cut.
+    present = {name: set(map(str, columns[name])) for name in dict(expression.labels)}
+    for name, label in expression.labels:
+        if label in present[name]:
+            continue
+        if name.lower() == "name":
+            # One list of outliers serves several catalogues, so a name may rightly be absent.
+            warnings.warn(f"No row is named {label!r}, which {text[:200]!r} mentions.", stacklevel=4)
+        else:
+            hint = unknown(name, label, sorted(present[name])[:100])
+            raise InputError(f"In {text[:200]!r}, the selection for one value is empty. {hint}")
+    return result
 
 
 def _condition(where: str, columns: Columns) -> BoolArray:
@@ -152,6 +165,6 @@ def _shared(dataset: xr.Dataset, others: str | xr.Dataset | Sequence[str | xr.Da
 
     source = as_source(dataset)
     shared = np.zeros(len(source.value), dtype=bool)
-    for other in others if isinstance(others, list | tuple) else [others]:
+    for other in others if isinstance(others, Sequence) and not isinstance(others, str) else [others]:
         shared |= shared_rows(source, as_source(other if isinstance(other, xr.Dataset) else load(other)))
     return shared

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cosmoxr.catalogues.files import opened, text_chunks
+from cosmoxr.catalogues.files import HASH, opened, text_chunks
 from cosmoxr.errors import InputError
 from cosmoxr.typing import Array, BoolArray, FloatArray, IntArray
 
@@ -23,8 +23,7 @@ _PREAMBLE = 1000
 _MAX_LINE = 100_000
 #: None stands for runs of spaces and tabs.
 _SEPARATORS = (",", ";", "\t", "|", None)
-# Spreadsheets write faults such as #N/A and #REF! into cells: those rows are not comments.
-_COMMENT = r"\s*\"?(?:#(?!N/A|[A-Z/0]+[!?])|%|//)"
+_COMMENT = rf'\s*(?:{HASH}|%|//|"#[^"]*"[\s,;]*$)'
 _BLANK = r"[-=+\s,;|\"]*$"
 _SKIPPED = re.compile(f"{_COMMENT}|{_BLANK}")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -80,11 +79,12 @@ class Table:
             return values.astype(float, copy=False)
         text = pd.Series(values).astype(str)
         parsed = pd.to_numeric(text, errors="coerce")
+        need = "a number"
         if text.str.contains(",").any():
             # One bad cell leaves a whole column of decimal commas as text: point at that cell.
             readable = pd.to_numeric(text.str.replace(",", "."), errors="coerce").notna()
-            self.require(heading, values, (readable | (text == "")).to_numpy(), "a number")
-        need = "a number, with the same decimal mark as the others"
+            self.require(heading, values, (readable | (text == "")).to_numpy(), need)
+            need = "a number, with the same decimal mark as the others"
         self.require(heading, values, (parsed.notna() | text.isin(_MISSING)).to_numpy(), need)
         return parsed.to_numpy(dtype=float, copy=True)
 
@@ -110,13 +110,14 @@ def read_table(path: Path, form: Form) -> Table:
     numeric = [i for i, entry in enumerate(keys) if any(entry in group for group in form.required)]
     sample = (_split(row, separator) for row in rows[:_PREAMBLE])
     marks = [fields[i] for fields in sample for i in numeric if _NUMBER.fullmatch(fields[i])]
+    missing: dict[Any, list[str]] = {i: _MISSING for i, entry in enumerate(keys) if entry not in form.text}
     frame = pd.read_csv(
         io.BytesIO("\n".join(rows).encode()),
         sep=separator or r"\s+",
         header=None,
         usecols=range(len(headings)),
         dtype={i: object for i, entry in enumerate(keys) if entry in form.text},
-        na_values={i: _MISSING for i, entry in enumerate(keys) if entry not in form.text},
+        na_values=missing,
         keep_default_na=False,
         decimal="," if 2 * sum("," in mark for mark in marks) > sum("." in mark for mark in marks) else ".",
         skipinitialspace=True,
@@ -162,7 +163,7 @@ def _split(line: str, separator: str | None, word: re.Pattern[str] = _WORD) -> l
 
 def _uncommented(line: str) -> str:
     """Drop a comment at the end of a line. The ``#`` of "SN #3" or in quotes starts none."""
-    found = re.search(r'\s#(?!N/A|\d|[A-Z/0]+[!?])(?=[^"]*("[^"]*"[^"]*)*$)', line)
+    found = re.search(rf'\s{HASH}(?!\d)(?=[^"]*("[^"]*"[^"]*)*$)', line)
     return line[: found.start()] if found else line
 
 
@@ -211,7 +212,15 @@ def _header(path: Path, lines: list[str], form: Form) -> tuple[list[str], str | 
         fits = len(headings) == len(_split(first, separator))
         return fits, not re.match(_COMMENT, lines[start - 1]), start
 
-    return max(candidates, key=merit)
+    best = max(candidates, key=merit)
+    for rival in candidates:
+        tied = merit(rival)[:2] == merit(best)[:2] == (True, False) and rival[2] != best[2]
+        if tied and list(map(key, rival[0])) != list(map(key, best[0])):
+            raise InputError(
+                f"{path}: lines {rival[2]} and {best[2]} could each be the header. "
+                "Remove the # from the one that is."
+            )
+    return best
 
 
 def _square(table: Table, rows: list[str], width: int, separator: str | None) -> None:

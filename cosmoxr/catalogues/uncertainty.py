@@ -38,52 +38,55 @@ def require_sigma(columns: Columns, *, zero_allowed: bool = False) -> FloatArray
 def total_covariance(columns: Columns, path: Path, kind: str, published: FloatArray | None) -> FloatArray:
     """Read a matrix and return the checked total covariance. `published` is its release's diagonal."""
     matrix = read_matrix(path, len(columns.table.lines), columns.table.path)
-    _check_kind(columns, path, kind, matrix.diagonal(), published)
+    doubt = _doubt(columns, path, kind, matrix.diagonal(), published)
     if kind == "systematic":
         np.fill_diagonal(matrix, matrix.diagonal() + require_sigma(columns, zero_allowed=True) ** 2)
     try:
         Dense(matrix).check()
     except CovarianceError as error:
+        place = f"line {columns.table.lines[error.row]} of {columns.table.path}"
         name = f", {columns.variables['name'][error.row]}" if "name" in columns.variables else ""
+        advice = doubt or f"Check its entries, and that it is {kind!r}: {KINDS[kind]}."
         raise InputError(
-            f"The matrix in {path} {error.fault} at row {error.row + 1} (line {columns.table.lines[error.row]} "
-            f"of {columns.table.path}{name}). Check its entries, and that it is {kind!r}: {KINDS[kind]}."
+            f"The matrix in {path} {error.fault} at row {error.row + 1} ({place}{name}). {advice}"
         ) from None
+    if doubt:
+        raise InputError(doubt)
     if kind != "precision":
         return matrix
     factor, _ = lapack.dpotrf(((matrix + matrix.T) / 2).T, lower=True, overwrite_a=True)
     return mirror(lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T)
 
 
-def _check_kind(
+def _doubt(
     columns: Columns, path: Path, kind: str, diagonal: FloatArray, published: FloatArray | None
-) -> None:
-    """Refuse a stated kind that the errors contradict, where another kind would agree with them."""
+) -> str:
+    """Object to a stated kind that the known errors contradict, if another kind agrees with them."""
     sigma = columns.variables.get("sigma", np.zeros_like(diagonal))
     if np.all(diagonal == 1) and np.any((sigma != 1) & (sigma > 0)):
-        raise InputError(f"{path} has ones on its diagonal. Multiply a correlation matrix by σ_i σ_j first.")
+        return f"{path} has ones on its diagonal. Multiply a correlation matrix by σ_i σ_j first."
     expected = sigma**2 if published is None else published
     with np.errstate(all="ignore"):
         variances = {"total": diagonal, "systematic": diagonal + sigma**2, "precision": 1 / diagonal}
         gaps = {entry: np.median(np.log(variance / expected)) for entry, variance in variances.items()}
-        # Systematics may be as large as the table's errors, but not equal to them row by row.
-        doubled = np.allclose(diagonal, expected, rtol=0.01, atol=0)
-    # A factor of e in the variance is allowed for: 1 / P_ii is below C_ii, and sigma may be statistical only.
-    if published is None:
-        far = gaps[kind] < -1 or gaps[kind] > 4
-        likely = [entry for entry, gap in gaps.items() if far and abs(gap) < 1]
-    else:
-        likely = [e for e, gap in gaps.items() if abs(gap) < (1 if abs(gaps[kind]) > 2 else 1e-6)]
-        likely *= bool(kind not in likely)
-    likely += ["total"] * bool(kind == "systematic" and doubled and sigma.any())
-    if likely:
-        other = min(likely, key=lambda entry: abs(gaps[entry]))
-        basis = "published errors" if published is not None else f"column {columns.headings['sigma']!r}"
-        raise InputError(
-            f"{path} is given as {kind!r}, but beside the {basis} of {columns.table.path} it looks like "
-            f"{other!r}: {KINDS[other]}. Correct covariance_kind"
-            + ("." if published is not None else ", or give the total covariance with no such column.")
-        )
+    # Gaps are logarithms. The margins are wide because 1 / P_ii is below C_ii, and because a table's sigma
+    # may be statistical only, so that the total can be far above it.
+    low, high = (-1, 4) if published is None else (-2, 2)
+    other = min(gaps, key=lambda entry: np.nan_to_num(abs(gaps[entry]), nan=np.inf))
+    contradicted = (gaps[kind] < low or gaps[kind] > high) and abs(gaps[other]) < 1
+    reproduced = published is not None and abs(gaps[other]) < 1e-6 < abs(gaps[kind])
+    # Systematics may be as large as the table's errors, but do not follow them row by row.
+    doubled = (
+        kind == "systematic" and np.ptp(sigma) > 0 and np.allclose(diagonal, expected, rtol=0.01, atol=0)
+    )
+    if not (contradicted or reproduced or doubled):
+        return ""
+    basis = "published errors" if published is not None else f"column {columns.headings['sigma']!r}"
+    remedy = "" if published is not None else ", or give the total covariance with no such column"
+    return (
+        f"{path} is given as {kind!r}, but beside the {basis} of {columns.table.path} it looks like "
+        f"{other!r}: {KINDS[other]}. Correct covariance_kind{remedy}."
+    )
 
 
 def checked_modes(columns: Columns, path: Path) -> tuple[FloatArray, IntArray]:
