@@ -17,7 +17,7 @@ from cosmoxr.cosmology.quantities import Point, rules_of
 #: Points with a cosmological constant, and with dark energy that matters at recombination.
 PLAIN, EARLY = 1500, 2000
 #: The degree of the polynomial that multiplies each of `early.Recombination.factors`.
-DEGREES = (8, 3, 4, 4, 3, 3)
+DEGREES = (8, 3, 4, 4, 3, 3, 2)
 #: A misfit counts this much more at a plain point, since nearly every fit lives among those.
 PLAIN_WEIGHT = 10
 
@@ -54,6 +54,7 @@ def from_camb(point):
         nnu=radiation.N_EFF,
         TCMB=radiation.T_CMB,
         dark_energy_model="ppf",
+        AccuracyBoost=2,
     )
     parameters.Reion.Reionization = False
     if point["level"] != -1:
@@ -90,12 +91,16 @@ def main():
         matrix, target = np.array(design) / length[:, None], remainder / length
         columns.append(np.linalg.lstsq(matrix * weight[:, None], target * weight)[0])
         misfit = np.abs(matrix @ columns[-1] - target)
-        print(f"{name}: at most {misfit[:PLAIN].max():.1e}; {misfit[PLAIN:].max():.1e} with early dark energy")
+        # With a tabulated w, CAMB's own integral of r_star stops early at about one point in 500.
+        usual = np.quantile(misfit[PLAIN:], 0.99)
+        print(f"{name}: within {misfit[:PLAIN].max():.1e}; with early dark energy, 99% within {usual:.1e}")
     header = (
         f"Written by scripts/calibrate_early.py with CAMB {camb.__version__}, for omega_b in {early.OMEGA_B} "
         f"and omega_bc in {early.OMEGA_BC}.\nfactor, power of each variable, r_d, r_star, D_star"
     )
-    np.savetxt(early.COEFFICIENTS, np.column_stack([terms, *columns]), "%d %d %d % .9e % .9e % .9e", header=header)
+    np.savetxt(
+        early.COEFFICIENTS, np.column_stack([terms, *columns]), "%d %d %d % .9e % .9e % .9e", header=header
+    )
 
 
 if __name__ == "__main__":

@@ -69,8 +69,10 @@ def recombination(inverse: FloatArray, values: Values) -> Recombination:
     )
     tilt, bend, twist = shape[:3]
     helium = (log_b - _LAST_HELIUM) * (log_b > _LAST_HELIUM)
-    factors = np.array([1 + 0 * total, helium, tilt, bend, twist, tilt * tilt])
-    return Recombination(variables, factors, np.where(valid, inverse[_CENTRE] * (1 + PROBES[_CENTRE]), np.nan))
+    factors = np.array([1 + 0 * total, helium, tilt, bend, twist, tilt * tilt, tilt * bend])
+    return Recombination(
+        variables, factors, np.where(valid, inverse[_CENTRE] * (1 + PROBES[_CENTRE]), np.nan)
+    )
 
 
 @cache

@@ -58,10 +58,14 @@ def _stretch(
     t = top - places
     padding = ((0, 0), (0, len(ends)))
     weights = np.pad(panels.integration(edges[-1:]), padding)[0] * 4 / t**5
-    misfit = np.hstack([panels.interpolation(ends), -np.eye(len(ends))]) * 4 / t**5
+    misfit = np.hstack([panels.interpolation(ends), -np.eye(len(ends))])
     limits = np.concatenate([places, top - (1 + PROBES) ** -0.25])
     cumulative = (fine.integration(limits) * 4 / (top - fine.nodes)) @ panels.interpolation(fine.nodes)
-    return t**-4 - 1, weights, misfit * np.diff(edges).repeat(2)[:, None], np.pad(cumulative, padding)
+    cumulative = np.pad(cumulative, padding)
+    # The ends carry no weight. Adding w's own misfit there makes it show in that of 1/E, as far as dark
+    # energy matters, so that no step in w can hide between an end and the nearest node.
+    cumulative[len(panels.nodes) : len(places)] += 0.1 * misfit
+    return t**-4 - 1, weights, misfit * 4 / t**5 * np.diff(edges).repeat(2)[:, None], cumulative
 
 
 class _Rule:
