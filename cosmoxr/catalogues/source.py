@@ -1,6 +1,6 @@
 """The layout of a Dataset of observations, and its checked form as plain arrays.
 
-Every Dataset has the dimension ``observation``, with unique labels, and the attributes ``probe`` and ``name``.
+Each has the dimension ``observation``, with unique labels, and the attributes ``probe`` and ``name``.
 
 =============  ==========================================================================================
 probe          variables over ``observation``

@@ -61,7 +61,7 @@ def binned(
     if (
         z.ndim != 1
         or not 2 <= len(z) <= MAX_BINS + 1
-        or not (0 <= z[0] and np.isfinite(z[-1]) and all(np.diff(z) > 0))
+        or not (z[0] >= 0 and np.isfinite(z[-1]) and all(np.diff(z) > 0))
     ):
         raise InputError(f"edges must be 2 to {MAX_BINS + 1} rising redshifts from 0 up, not {edges!r:.200}.")
     symbol, constant, bounds = _KINDS[kind]

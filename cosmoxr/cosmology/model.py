@@ -106,8 +106,9 @@ class Model:
         today = values[0][np.isfinite(values[0])]
         if self.form != "w" and not np.allclose(today, 1, rtol=0, atol=1e-8):
             what = "ρ(z)/ρ(0)" if self.form == "density" else "H(z)/H0"
+            worst = today[np.abs(today - 1).argmax()]
             raise InputError(
-                f"The {self.form} of model {self.name!r} is {today[np.abs(today - 1).argmax()]:.9g} at z = 0. "
+                f"The {self.form} of model {self.name!r} is {worst:.9g} at z = 0. "
                 f"It must be {what}, which is 1 there: divide by the value at z = 0."
             )
 
@@ -134,8 +135,10 @@ class Model:
 
         with np.errstate(all="ignore"):
             integral = Antiderivative(law, _PROBE_POINTS, _BREAK_SEARCH)
-        first, *others = (integral.corners(row) for row in range(_PROBE_POINTS))
-        return tuple(float(x) for x in first if all((np.abs(other - x) < 1e-4).any() for other in others))
+        corners = np.sort(np.concatenate([integral.corners(row) for row in range(_PROBE_POINTS)]))
+        # A corner may vanish at one point, where its two sides happen to agree.
+        shared = np.split(corners, np.flatnonzero(np.diff(corners) > 1e-4) + 1)
+        return tuple(float(np.median(place)) for place in shared if len(place) > _PROBE_POINTS / 2)
 
     def with_radiation(self) -> "Model":
         """Return this model with photons and neutrinos in its background."""

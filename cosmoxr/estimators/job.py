@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from operator import getitem
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -22,6 +21,43 @@ class Layout(NamedTuple):
 
     dims: tuple[str, ...]
     dtype: type = float
+
+
+class Lazy(NamedTuple):
+    """A variable over ``resample`` that is cheap to compute again, and may be too large to keep."""
+
+    layout: Layout
+    #: ``compute(start, stop)`` returns those rows.
+    compute: Callable[[int, int], Array]
+    chunk: int
+
+    def as_variable(self, sizes: Mapping[Any, int]) -> xr.Variable:
+        """Return it as a Dask array."""
+        from dask.delayed import delayed
+
+        compute, spans = delayed(self.compute, traverse=False), _spans(sizes["resample"], self.chunk)
+        return _stacked([compute(span.start, span.stop) for span in spans], spans, self.layout, sizes)
+
+
+def _spans(size: int, chunk: int) -> list[range]:
+    return [range(size)[start : start + chunk] for start in range(0, size, chunk)]
+
+
+def _as_array(piece: "Delayed", layout: Layout, sizes: Mapping[Any, int]) -> Any:
+    import dask.array as da
+
+    shape = tuple(sizes[dim] for dim in layout.dims)
+    return da.from_delayed(piece, shape, meta=np.empty((0,) * len(shape), layout.dtype))
+
+
+def _stacked(
+    pieces: list["Delayed"], spans: list[range], layout: Layout, sizes: Mapping[Any, int]
+) -> xr.Variable:
+    import dask.array as da
+
+    pairs = zip(pieces, spans, strict=True)
+    parts = [_as_array(piece, layout, {**sizes, "resample": len(span)}) for piece, span in pairs]
+    return xr.Variable(layout.dims, da.concatenate(parts))
 
 
 @dataclass(frozen=True)
@@ -51,8 +87,10 @@ class Sweep:
     task: Callable[[int, int], "Delayed"]
     #: Computes the totals from all the rows.
     reduce: Callable[[Arrays], Arrays]
-    #: Which observations each resample holds. They are the same for every model, and may be lazy.
+    #: Which observations each resample holds. They are the same for every model.
     index_sets: xr.Dataset = field(default_factory=xr.Dataset)
+    #: Further index sets, which follow from those.
+    lazy_index_sets: Mapping[str, Lazy] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -61,32 +99,24 @@ class Sweep:
 
     def finish(self, rows: Arrays) -> xr.Dataset:
         """Return the result, without its index sets, from all the computed rows."""
-        return self._labelled({**rows, **self.reduce(rows)})
+        arrays, layouts = {**rows, **self.reduce(rows)}, {**self.rows, **self.totals}
+        return self.base.assign(
+            {n: xr.Variable(k.dims, arrays[n], fastpath=True) for n, k in layouts.items()}
+        )
 
     def lazy(self) -> xr.Dataset:
         """Return the result with its index sets, as Dask arrays that compute nothing yet."""
-        import dask.array as da
         from dask.delayed import delayed
 
-        ranges = [range(self.size)[start : start + self.chunk] for start in range(0, self.size, self.chunk)]
-        pieces = [self.task(span.start, span.stop) for span in ranges]
-        totals = delayed(self.reduce)(delayed(concatenated)(pieces))
-
-        def pick(piece: "Delayed", name: str, layout: Layout, length: int) -> Array:
-            shape = [length if dim == "resample" else self.base.sizes[dim] for dim in layout.dims]
-            meta = np.empty((0,) * len(shape), layout.dtype)
-            picked: Array = da.from_delayed(delayed(getitem, pure=True)(piece, name), tuple(shape), meta=meta)
-            return picked
-
-        arrays = {name: pick(totals, name, layout, self.size) for name, layout in self.totals.items()}
-        for name, layout in self.rows.items():
-            parts = [pick(piece, name, layout, len(span)) for piece, span in zip(pieces, ranges, strict=True)]
-            arrays[name] = da.concatenate(parts)
-        return self._labelled(arrays).assign(self.index_sets.data_vars)
-
-    def _labelled(self, arrays: Arrays) -> xr.Dataset:
-        layouts = {**self.rows, **self.totals}
-        return self.base.assign({name: (layout.dims, arrays[name]) for name, layout in layouts.items()})
+        sizes, spans = self.base.sizes, _spans(self.size, self.chunk)
+        pieces = [self.task(span.start, span.stop) for span in spans]
+        totals = delayed(self.reduce, traverse=False)(delayed(concatenated)(pieces))
+        variables = {
+            **{n: xr.Variable(k.dims, _as_array(totals[n], k, sizes)) for n, k in self.totals.items()},
+            **{n: _stacked([piece[n] for piece in pieces], spans, k, sizes) for n, k in self.rows.items()},
+            **{name: lazy.as_variable(sizes) for name, lazy in self.lazy_index_sets.items()},
+        }
+        return self.base.assign(variables).assign(self.index_sets.data_vars)
 
 
 #: A finished result, or the work that leads to one.

@@ -73,7 +73,7 @@ class Antiderivative:
 
     def corners(self, row: int) -> FloatArray:
         """Return the places where function ``row`` jumps or bends, and so needed very short panels."""
-        short = (self._row == row) & (self._width < 1e-5)
+        short = (self._row == row) & (self._width < 1e-4)
         start, width = self._start[short], self._width[short]
-        clusters = np.split(np.arange(len(start)), np.flatnonzero(np.diff(start) > 1e-4) + 1)
+        clusters = np.split(np.arange(len(start)), np.flatnonzero(np.diff(start) > 1e-3) + 1)
         return np.array([start[c[width[c].argmin()]] for c in clusters if c.size])

@@ -1,0 +1,101 @@
+"""Functions of redshift with their uncertainty, stored in a result so that figures need no model."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cosmoxr.cosmology.background import density_at, w_at
+from cosmoxr.cosmology.distances import Distances
+from cosmoxr.likelihood.fit import Fit
+from cosmoxr.likelihood.parameters import Parameters
+from cosmoxr.typing import FloatArray
+
+CURVES = ("w", "density", "D_M", "D_H")
+#: The edges and centre of a band, in σ, and the same as quantiles of a Gaussian.
+LEVELS = (-2, -1, 0, 1, 2)
+QUANTILES = (0.022750131948179, 0.158655253931457, 0.5, 0.841344746068543, 0.977249868051821)
+PIVOT_QUANTITIES = ("z_pivot", "w_pivot", "w_pivot_sigma", "z_crossing", "z_crossing_sigma")
+MOST_DRAWS = 2000
+_REDSHIFTS = 81
+
+
+def propagate(
+    function: Callable[[FloatArray], FloatArray], x: FloatArray, covariance: FloatArray, steps: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return a function of a batch of points (last axis) at ``x``, and its σ to first order."""
+    values = function(x[:, None] + np.hstack([np.zeros((len(x), 1)), np.diag(steps), -np.diag(steps)]))
+    slopes = (values[..., 1 : 1 + len(x)] - values[..., 1 + len(x) :]) / (2 * steps)
+    return values[..., 0], np.sqrt(np.abs(np.vecdot(slopes @ covariance, slopes)))
+
+
+class Curves:
+    """The `CURVES` of one fit, from z = 0 to the end of its data."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._parameters: Parameters = fit.problem.parameters
+        model = self._parameters.model
+        end = np.log1p(max(source.z.max(initial=0) for source in fit.analysis.sources) or 2.5)
+        sides = [x + side for x in model.breaks if 0 < x < end for side in (-1e-4, 1e-4)]
+        self.z = np.expm1(np.union1d(np.linspace(0, end, _REDSHIFTS), sides))
+        self._distances = Distances(model, self.z, self.z, fit.problem.distances.nodes)
+        own = [name for name in model.law.arguments if name in self._parameters.free]
+        self._has_pivot = len(set(own) - {"Omega_m", "Omega_k", "Omega_de", "h"}) == 2 and not sides
+
+    def _evaluate(self, x: FloatArray) -> FloatArray:
+        point, model = self._parameters.point(x), self._parameters.model
+        curves = np.empty((len(CURVES), len(self.z), x.shape[1]))
+        curves[0], curves[1] = w_at(model, self.z, point), density_at(model, self.z, point)
+        curves[2:] = self._distances(point, x.shape[1:]).reshape(2, len(self.z), -1)
+        return curves
+
+    def linearised(self, x: FloatArray, covariance: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the bands and the `PIVOT_QUANTITIES`, to first order about the free parameters ``x``."""
+        centre, sigma = propagate(self._evaluate, x, covariance, 1e-3 * self._parameters.scale)
+        band = centre[:, None] + np.array(LEVELS)[:, None] * sigma[:, None]
+        band[:, LEVELS.index(0)] = centre
+        return band, self._pivot(centre[0], sigma[0])
+
+    def quantiles(self, draws: FloatArray) -> FloatArray:
+        """Return the bands from equally weighted points, shape (n_draw, n_free)."""
+        some = draws[np.linspace(0, len(draws) - 1, min(len(draws), MOST_DRAWS)).astype(int)]
+        ordered = np.sort(self._evaluate(some.T), axis=-1)
+        band = ordered[..., np.round(np.array(QUANTILES) * (len(some) - 1)).astype(int)]
+        return np.where(np.isnan(ordered[..., -1:]), np.nan, band).swapaxes(1, 2)
+
+    def _pivot(self, w: FloatArray, sigma: FloatArray) -> FloatArray:
+        pivot, x = np.full(len(PIVOT_QUANTITIES), np.nan), np.log1p(self.z)
+        if not self._has_pivot:
+            return pivot
+
+        def near(values: FloatArray, index: int) -> FloatArray:
+            """The cubic through four neighbouring values, in steps of the grid from ``index``."""
+            start = min(max(index - 1, 0), len(x) - 4)
+            return np.linalg.solve(np.vander(np.arange(4.0) + start - index), values[start : start + 4])
+
+        def root(polynomial: FloatArray) -> float:
+            offset, slope = 0.0, np.polyder(polynomial)
+            for _ in range(3):
+                offset -= _value(polynomial, offset) / _value(slope, offset)
+            return offset
+
+        tightest = int(np.argmin(sigma))
+        if np.isfinite(sigma).all():
+            variance = near(sigma**2, tightest)
+            offset = root(np.polyder(variance))
+            if abs(offset) < 1 and 0 <= (place := x[tightest] + offset * x[1]) <= x[-1]:
+                pivot[:3] = (
+                    np.expm1(place),
+                    _value(near(w, tightest), offset),
+                    np.sqrt(_value(variance, offset)),
+                )
+        if (crossings := np.flatnonzero((w[:-1] + 1) * (w[1:] + 1) < 0)).size and np.ptp(w) > 1e-6:
+            index = int(crossings[0])
+            offset = root(excess := near(w + 1, index))
+            growth = np.exp(x[index] + offset * x[1])
+            slope = _value(np.polyder(excess), offset) / (x[1] * growth)
+            pivot[3:] = growth - 1, np.sqrt(_value(near(sigma**2, index), offset)) / abs(slope)
+        return pivot
+
+
+def _value(polynomial: FloatArray, x: float) -> float:
+    return np.float64(polynomial @ x ** np.arange(len(polynomial) - 1, -1, -1))

@@ -1,0 +1,1 @@
+"""What the resampling methods share: Gram matrices of resamples, their refits and their statistics."""

@@ -1,0 +1,69 @@
+"""Checking a compressed likelihood against distances integrated directly to every observation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cosmoxr.likelihood.curvature import Curvature
+from cosmoxr.likelihood.probes import Design
+from cosmoxr.likelihood.problem import Predictor, Problem
+from cosmoxr.numerics.streams import spread_points
+from cosmoxr.typing import FloatArray
+
+#: χ² is promised to 1e-3 within this much of its minimum. Further out it need only stay further out.
+RANGE = 100.0
+#: The check sees only a sample of that region, so it asks for more than is promised.
+_TOLERANCE = 2e-4
+_POOL = 512
+
+
+def direct_chi2(problem: Problem, rowwise: Sequence[Design], x: FloatArray) -> FloatArray:
+    """Return χ² with no compression at a batch of points, given designs with a feature for each row."""
+    point, _ = problem.complete(x)
+    parameters = problem.parameters.freed(problem.parameters.solved)
+    predictor = Predictor(parameters, rowwise, None)
+    everything = np.array([point[name] for name in parameters.free]).reshape(-1, x.shape[1])
+    chi2, step = np.zeros(x.shape[1]), max(1, 2**21 // predictor.size)
+    for start in range(0, x.shape[1], step):
+        part = everything[:, start : start + step]
+        c = predictor.coefficients(parameters.point(part), part.shape[1:])
+        for design, columns in zip(rowwise, predictor.columns, strict=True):
+            features, rest = np.split(c[columns], [len(design.gain)])
+            whitened = design.source.covariance.whiten(design.gain * features + design.tail @ rest)
+            chi2[start : start + step] += (whitened**2).sum(axis=0)
+    return np.fmin(chi2, np.inf)
+
+
+def _telling_points(problem: Problem, best: FloatArray, curvature: Curvature) -> FloatArray:
+    """Return the best fit, the far ends of the region that matters, and the points just beyond it."""
+    parameters, count = problem.parameters, len(best)
+    if not count:
+        return best[:, None]
+    unit, reach = np.split(spread_points(count + 1, _POOL), [count])
+    box = np.array([parameters.priors[name].spread(u) for name, u in zip(parameters.free, unit, strict=True)])
+    ball = 2 * unit - 1
+    ball *= np.sqrt(RANGE * reach) / np.linalg.norm(ball, axis=0)
+    pool = np.hstack(
+        [box, best[:, None] + reach * (box - best[:, None]), best[:, None] + curvature.root @ ball]
+    )
+    pool = np.clip(pool, parameters.lower[:, None], parameters.upper[:, None])
+    rise = problem.chi2(pool) - problem.chi2(best)
+    rise[(parameters.excess(parameters.point(pool), rise.shape) > 0).any(axis=0)] = np.inf
+    order = np.argsort(rise)
+    inside, beyond = np.split(order, [np.count_nonzero(rise <= RANGE)])
+    ends = (
+        [*inside[pool[:, inside].argmin(axis=1)], *inside[pool[:, inside].argmax(axis=1)]]
+        if inside.size
+        else []
+    )
+    chosen = {*ends, *inside[-6:], *inside[:: len(inside) // 6 + 1], *beyond[np.isfinite(rise[beyond])][:2]}
+    return np.column_stack([best, pool[:, sorted(chosen)]])
+
+
+def is_accurate(problem: Problem, rowwise: Sequence[Design], best: FloatArray, curvature: Curvature) -> bool:
+    """Return whether a compressed χ² is right wherever that matters."""
+    with np.errstate(all="ignore"):
+        x = _telling_points(problem, best, curvature)
+        compressed, direct = problem.chi2(x), direct_chi2(problem, rowwise, x)
+        far = np.minimum(compressed, direct) > compressed[0] + RANGE
+        return bool(np.all(far | (np.abs(compressed - direct) <= _TOLERANCE)))
