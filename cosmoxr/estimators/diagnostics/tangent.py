@@ -1,0 +1,50 @@
+"""The linear model that touches a likelihood at its best fit."""
+
+import numpy as np
+
+from cosmoxr.likelihood.fit import Fit
+from cosmoxr.typing import BoolArray, FloatArray
+
+#: A direction that keeps less of its information than this is no longer measured.
+_LOST = 1e-8
+
+
+class Tangent:
+    """The measured directions of parameter space, scaled so that the whole data give each unit variance.
+
+    Attributes
+    ----------
+    on_c : ndarray, shape (n_direction, size)
+        How the vector c changes along each.
+    on_values : ndarray, shape (n_direction, n_parameter)
+        How everything that a result reports does.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        parameters, curvature = fit.problem.parameters, fit.curvature
+        varied = parameters.columns(parameters.having("free", "solved"))
+        # Moving the parameters by a row of their covariance moves c by minus that row of the response.
+        unit = np.sqrt(curvature.covariance.diagonal()[varied])[:, None] + 1e-150
+        on_c, on_values = -curvature.response[varied] / unit, curvature.covariance[varied] / unit
+        stiffness, axes = np.linalg.eigh(np.nan_to_num(on_c @ fit.problem.gram[0] @ on_c.T))
+        measured = stiffness > 1e-11
+        turn = (axes[:, measured] / np.sqrt(stiffness[measured])).T
+        self.on_c, self.on_values = turn @ on_c, turn @ on_values
+
+    def information(self, gram: FloatArray) -> FloatArray:
+        """Return the Fisher matrices of assembled Gram matrices. That of the whole data is the identity."""
+        return self.on_c @ gram @ self.on_c.T
+
+    def leverage(self, information: FloatArray) -> FloatArray:
+        """Return how many parameters' worth of information each matrix lacks."""
+        return np.asarray(len(self.on_c) - np.trace(information, axis1=1, axis2=2))
+
+    def is_blind(self, information: FloatArray) -> BoolArray:
+        """Tell which matrices no longer measure some direction."""
+        blind = self.leverage(information) > 1 - _LOST
+        blind[blind] = np.linalg.eigvalsh(information[blind]).min(axis=1, initial=1) < _LOST
+        return blind
+
+    def variance(self, information: FloatArray) -> FloatArray:
+        """Return the variance of each parameter, shape (n_matrix, n_parameter)."""
+        return np.asarray((np.linalg.pinv(information, hermitian=True) @ self.on_values * self.on_values).sum(1))
