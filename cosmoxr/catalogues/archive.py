@@ -1,16 +1,10 @@
-"""The arrays of the shipped Zarr store.
-
-``data/build.py`` writes each array as one uncompressed chunk with a CRC-32C. Reading that directly takes a
-small part of the time that importing `zarr` does.
-"""
+"""The arrays of the shipped Zarr store, which ``data/build.py`` writes as one uncompressed chunk each."""
 
 import json
 from pathlib import Path
 
-import google_crc32c
-import numpy as np
-
 from cosmoxr import resources
+from cosmoxr.catalogues import chunks
 from cosmoxr.errors import InputError
 from cosmoxr.typing import Array
 
@@ -42,15 +36,6 @@ def array(release: str, variable: str) -> Array:
     """Return one array of a release. An array of numbers is read-only."""
     folder = resources.CATALOGUES / release / variable
     metadata, chunk = json.loads(_read(folder / "zarr.json")), _read(folder / "c.0")
-    # The CRC-32C of any bytes followed by their own CRC-32C is this constant, so no copy is cut.
-    if google_crc32c.value(chunk) != 0x48674BC7:
+    if not chunks.is_intact(chunk):
         raise _damaged(folder / "c.0")
-    (size,) = metadata["shape"]
-    if metadata["data_type"] != "string":
-        return np.frombuffer(chunk, np.dtype(metadata["data_type"]).newbyteorder("<"), size)
-    strings, end = np.empty(size, object), 4
-    for row in range(size):
-        start = end + 4
-        end = start + int.from_bytes(chunk[end:start], "little")
-        strings[row] = chunk[start:end].decode()
-    return strings
+    return chunks.decode(chunk, metadata["data_type"], metadata["shape"])

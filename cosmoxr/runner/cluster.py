@@ -1,0 +1,170 @@
+"""Choosing where tasks run, and running them on a Dask cluster."""
+
+import json
+import logging
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from cosmoxr.errors import InputError
+from cosmoxr.runner.graphs import Executor, Future
+from cosmoxr.runner.threads import threads
+
+_LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 5
+_POLL_SECONDS = 1.0
+_NOTICE_AFTER_SECONDS = 5.0
+#: Tasks are pickled, and a user's model as byte code, so these must be the same everywhere.
+_MATCHED = ("cosmoxr", "python", "dask", "distributed")
+
+
+def _check_versions(client: Any) -> None:
+    def version(process: dict[str, Any], package: str) -> str | None:
+        found = process["packages"].get(package)
+        return ".".join(found.split(".")[:2]) if package == "python" else found  # type: ignore[no-any-return]
+
+    found = client.get_versions(packages=["cosmoxr"])
+    processes = {f"The worker at {address}": process for address, process in found["workers"].items()}
+    for name, process in {**processes, "The scheduler": found["scheduler"]}.items():
+        for package in _MATCHED:
+            if (theirs := version(process, package)) != (ours := version(found["client"], package)):
+                has = f"{package} {theirs}" if theirs else f"no {package}"
+                raise InputError(
+                    f"{name} has {has}, and this run has {ours}. Install the same version there."
+                )
+
+
+class Cluster:
+    """An executor on a Dask cluster, whose workers may come and go."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._run, self._order = client, uuid4().hex, count()
+        self._address = client.scheduler.address
+        self._workers: dict[str, int] | None = None
+        self._polled, self._staffed = -_POLL_SECONDS, time.monotonic()
+        self.slots()
+
+    def _poll(self) -> dict[str, int]:
+        workers = dict(self._client.nthreads())
+        if self._workers is None or workers.keys() - self._workers.keys():
+            _check_versions(self._client)
+        return workers
+
+    def slots(self) -> int:
+        now = time.monotonic()
+        if self._client.status != "running" or now - self._polled >= _POLL_SECONDS:
+            lost = InputError(
+                f"The connection to the scheduler at {self._address} was lost. What was finished is kept: "
+                "run the same command again."
+            )
+            if self._client.status != "running":
+                raise lost
+            try:
+                self._workers, self._polled = self._poll(), now
+            except OSError as error:
+                raise lost from error
+            if self._workers:
+                self._staffed = now
+            elif now - self._staffed > _NOTICE_AFTER_SECONDS:
+                warnings.warn(
+                    f"The scheduler at {self._address} has no workers. Waiting for one.", stacklevel=1
+                )
+                self._staffed = float("inf")
+        return max(1, sum((self._workers or {}).values()))
+
+    def submit(self, name: str, call: Callable[..., Any], inputs: Sequence[Future]) -> Future:
+        order = next(self._order)
+        with warnings.catch_warnings():
+            # A constant goes in the graph, once: scattered instead, it would be lost with its worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            future: Future = self._client.submit(
+                call, *inputs, key=(f"{name}-{self._run}", order), priority=-order, pure=False
+            )
+        return future
+
+
+def _address(scheduler: object) -> str:
+    """Return an address as it is, or the one in a scheduler file."""
+    path = Path(str(scheduler)).expanduser()
+    if not path.is_file() and re.fullmatch(r"(\w+://)?[^/\s]+:\d+/?", str(scheduler)):
+        return str(scheduler).rstrip("/")
+    try:
+        return str(json.loads(path.read_bytes())["address"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{scheduler} is neither a scheduler's address, such as tcp://10.0.0.1:8786, nor a file that "
+            "'dask scheduler --scheduler-file' has written."
+        ) from None
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+    from distributed.versions import VersionMismatchWarning
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", VersionMismatchWarning)
+            return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Check the address, and that it is running."
+        ) from error
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    """Start single-threaded worker processes that listen on loopback only, and yield their client."""
+    from distributed import Client, LocalCluster
+
+    # Even without a dashboard each process serves HTTP, by default on every interface.
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def _active_client() -> Any:
+    try:
+        return sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return None
+
+
+def check_choice(workers: int | None, scheduler: object) -> None:
+    """Refuse a choice of workers and scheduler that makes no sense."""
+    if workers is not None and scheduler is not None:
+        raise InputError(
+            "Give workers, to start a local cluster, or scheduler, to use a running one: not both."
+        )
+    if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
+        raise InputError(f"workers is a whole number from 1, not {workers!r}.")
+
+
+@contextmanager
+def executor_for(workers: int | None, scheduler: Any) -> Iterator[Executor]:
+    """Yield a local cluster, a given one, the active client's, or threads. Only what it starts is stopped."""
+    with ExitStack() as stack:
+        if workers is not None:
+            client = stack.enter_context(local_cluster(workers))
+        elif scheduler is None or hasattr(scheduler, "submit"):
+            client = scheduler or _active_client()
+        else:
+            client = _connect(_address(getattr(scheduler, "scheduler_address", scheduler)))
+            stack.callback(client.close)
+        yield Cluster(client) if client else stack.enter_context(threads())

@@ -1,0 +1,141 @@
+"""What remains of each fit, as tasks, and putting their results together."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import xarray as xr
+
+import cosmoxr
+from cosmoxr.estimators.job import Single, Sweep
+from cosmoxr.numerics.memo import digest
+from cosmoxr.numerics.threads import one_blas_thread
+from cosmoxr.store.folder import Folder
+from cosmoxr.store.identity import Identity
+from cosmoxr.store.layout import Place
+from cosmoxr.store.pieces import Pieces
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+
+class Work(Protocol):
+    """The tasks that one fit still needs."""
+
+    #: One for each task that has not ended: the resamples that it computes, or an empty range.
+    spans: set[range]
+
+    def task(self, span: range) -> "Delayed":
+        """Return a task."""
+
+    def receive(self, span: range, value: Any) -> None:
+        """Take what a task returned."""
+
+    def result(self) -> xr.Dataset:
+        """Return the result, once no task is left."""
+
+    def discard(self) -> None:
+        """Let go of what was kept, once the result is stored."""
+
+
+class Whole:
+    """A fit that is finished, or needs one task."""
+
+    def __init__(self, job: xr.Dataset | Single) -> None:
+        self._job, self.spans = job, {range(0)} if isinstance(job, Single) else set()
+
+    def task(self, span: range) -> "Delayed":
+        from dask.delayed import delayed
+
+        task: Delayed = delayed(_Completion(self._job), name=None, traverse=False)()
+        return task
+
+    def receive(self, span: range, value: Any) -> None:
+        self._job, self.spans = value, set()
+
+    def result(self) -> xr.Dataset:
+        assert isinstance(self._job, xr.Dataset)
+        return self._job
+
+    def discard(self) -> None:
+        self._job = xr.Dataset()
+
+
+class _Completion:
+    """A `Single`, hidden from Dask, which would look inside its Dataset."""
+
+    def __init__(self, job: Any) -> None:
+        self._job = job
+
+    def __call__(self) -> Any:
+        return self._job.complete(self._job.base)
+
+
+def missing_spans(size: int, chunk: int, done: Iterable[range]) -> Iterator[range]:
+    """Yield what is not done, cut at multiples of `chunk` so that all models get the same ranges."""
+    start = 0
+    for span in [*sorted(done, key=lambda span: span.start), range(size, size)]:
+        while start < min(span.start, size):
+            stop = min(span.start, size, start - start % chunk + chunk)
+            yield range(start, stop)
+            start = stop
+        start = max(start, span.stop)
+
+
+def _labels(result: xr.Dataset, dims: Sequence[str]) -> list[Any]:
+    return [result.get_index(dim).tolist() if dim in result.dims else None for dim in dims]
+
+
+class Rows:
+    """A resampling. Its rows wait on the disk, and those of a smaller, stored result are used again."""
+
+    def __init__(
+        self, sweep: Sweep, place: Place, identity: Identity, folder: Folder, smaller: xr.Dataset | None
+    ) -> None:
+        dims = sorted({dim for layout in sweep.rows.values() for dim in layout.dims[1:]})
+        labels = _labels(sweep.base, dims)
+        key = digest(
+            place, identity.resized(0).key, identity.columns, labels, list(sweep.rows), cosmoxr.__version__
+        )
+        self._sweep, self._pieces, self._smaller = sweep, Pieces(folder, key), None
+        self._done = self._pieces.spans()
+        if (
+            smaller is not None
+            and smaller.attrs.get("cosmoxr_version") == cosmoxr.__version__
+            and sweep.rows.keys() <= smaller.keys()
+            and _labels(smaller, dims) == labels
+            and smaller.get_index("resample").equals(
+                sweep.base.get_index("resample")[: smaller.sizes["resample"]]
+            )
+        ):
+            self._smaller = smaller
+        reused = range(0 if self._smaller is None else self._smaller.sizes["resample"])
+        self.spans = set(missing_spans(sweep.size, sweep.chunk, [reused, *self._done]))
+
+    def task(self, span: range) -> "Delayed":
+        return self._sweep.task(span.start, span.stop)
+
+    def receive(self, span: range, value: Any) -> None:
+        self._pieces.put(span, value)
+        self._done.append(span)
+        self.spans.remove(span)
+
+    def result(self) -> xr.Dataset:
+        sweep, rows = self._sweep, {}
+        for name, (dims, dtype) in sweep.rows.items():
+            rows[name] = np.empty([sweep.base.sizes[dim] for dim in dims], dtype)
+        for span in self._done:
+            for name, values in self._pieces.get(span).items():
+                if name in rows:
+                    rows[name][span.start : span.stop] = values[: max(0, sweep.size - span.start)]
+        if self._smaller is not None:
+            for name, array in rows.items():
+                array[: self._smaller.sizes["resample"]] = self._smaller.variables[name].values
+        with one_blas_thread():
+            result = sweep.finish(rows)
+        own = {name: sweep.index_sets.variables[name] for name in sweep.index_sets.data_vars}
+        return (result.assign(own) if own else result).assign_attrs(sweep.index_sets.attrs)
+
+    def discard(self) -> None:
+        self._pieces.discard()
+        self._smaller = None

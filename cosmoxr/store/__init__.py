@@ -1,0 +1,1 @@
+"""Results on disk. Nothing outside this package knows the layout."""

@@ -1,0 +1,48 @@
+"""The index sets of a resampling, which all models share.
+
+A result keeps the little that they follow from, so that it stays whole if the shared sets are replaced.
+"""
+
+import xarray as xr
+
+from cosmoxr.estimators.resampling.index_sets import counts
+from cosmoxr.numerics.memo import digest
+from cosmoxr.store.arrays import storable
+from cosmoxr.store.lazy import lazy_variable
+
+#: Larger ``counts`` are not stored, but drawn again from the seed.
+MAX_STORED_ENTRIES = 10**7
+
+
+def index_sets_of(result: xr.Dataset) -> xr.Dataset | None:
+    """Return the index sets in a result, without ``counts``, or None if it has none."""
+    if "resample" not in result.dims or not ("left_out" in result or "draws" in result.attrs):
+        return None
+    variables = result.variables
+    return xr.Dataset(
+        {name: variables[name] for name in ("left_out", "group") if name in variables},
+        {name: result.get_index(name) for name in ("resample", "observation") if name in result.dims},
+        {"draws": result.attrs["draws"]} if "draws" in result.attrs else {},
+    )
+
+
+def index_key(index_sets: xr.Dataset) -> str:
+    """Hash index sets, whatever their number of draws."""
+    variables = sorted((str(name), v) for name, v in index_sets.variables.items() if name != "resample")
+    return digest(index_sets.attrs.get("draws"), *(storable(variable.values) for _, variable in variables))
+
+
+def with_counts(index_sets: xr.Dataset) -> xr.Dataset:
+    """Add what is drawn from the seed, lazily, unless it is there."""
+    missing = {
+        name: lazy_variable(dims, [index_sets.sizes[dim] for dim in dims], dtype, compute, chunk)
+        for name, ((dims, dtype), compute, chunk) in counts(index_sets).items()
+        if name not in index_sets
+    }
+    return index_sets.assign(missing) if missing else index_sets
+
+
+def as_stored(index_sets: xr.Dataset) -> xr.Dataset:
+    """Return index sets with their ``counts``, if those are small enough to keep."""
+    entries = index_sets.sizes["resample"] * index_sets.sizes.get("observation", 0)
+    return with_counts(index_sets) if entries <= MAX_STORED_ENTRIES else index_sets

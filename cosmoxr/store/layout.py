@@ -1,0 +1,97 @@
+"""The names and places of things in a store."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cosmoxr.errors import InputError
+from cosmoxr.numerics.memo import digest
+
+FORMAT = "cosmoxr"
+FORMAT_VERSION = 1
+METADATA = "zarr.json"
+#: Unfinished work and the writer's lock. It is no Zarr group, and a finished store does not have it.
+STAGING = ".cosmoxr-staging"
+#: Where a group waits, for the moment between leaving the tree and its successor entering.
+REPLACED = f"{STAGING}/replaced"
+
+_LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]{0,199}")
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\%:*?"<>|#]|^[. ]|[. ]$|^_(?=_)')
+
+
+class StoreError(InputError):
+    """A store cannot be read or written as asked."""
+
+
+class Damaged(StoreError):
+    """A file of a store is missing, or is not what was written."""
+
+    def __init__(self, store: str, fault: str) -> None:
+        super().__init__(store, fault)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return (
+            f"In {self.args[0]}, {self.fault}. If a run has written to the store since it was opened, open "
+            "it again. Otherwise 'cosmoxr verify' lists the damage: restore a copy, run the recipe with "
+            "--overwrite to compute that part again, or delete a damaged result's folder to read the rest."
+        )
+
+
+class Place(NamedTuple):
+    """The labels of a result."""
+
+    data: str
+    model: str
+    method: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+    @property
+    def result(self) -> str:
+        """The path of the result."""
+        return f"results/{self}"
+
+    @property
+    def observations(self) -> str:
+        """The path of its data."""
+        return f"data/{self.data}"
+
+    @property
+    def index_sets(self) -> str:
+        """The path of its index sets."""
+        return f"resamples/{self.data}/{self.method}"
+
+    def checked(self) -> "Place":
+        """Return it, if each label can be a folder's name."""
+        for kind, label in zip(self._fields, self, strict=True):
+            if not isinstance(label, str) or not _LABEL.fullmatch(label):
+                raise StoreError(
+                    f"{label!r:.80} cannot label the {kind} in a store. A label has up to 200 letters, digits "
+                    "and _ + -, and starts with a letter or a digit."
+                )
+        return self
+
+
+def groups_above(path: str) -> list[str]:
+    """Return the paths of the groups between the root and a path, from the top."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def folder_names(names: Iterable[str]) -> list[str]:
+    """Return a folder's name for each of some names: safe on any system, and unique ignoring case."""
+    taken, folders = {METADATA, ""}, []
+    for name in names:
+        folder = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+        if folder.casefold() in taken or len(folder.encode()) > 200:
+            folder = f"{folder[:40]}%{digest(name)[:8]}"
+        taken.add(folder.casefold())
+        folders.append(folder)
+    return folders
+
+
+def is_url(location: object) -> bool:
+    """Tell whether a location is a URL, even one whose two slashes `pathlib` has merged."""
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+:[/:]", str(location)) is not None
