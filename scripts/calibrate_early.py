@@ -77,7 +77,7 @@ def main():
     while len(design) < PLAIN + EARLY:
         point = draw(rng, plain=len(design) < PLAIN)
         sums = integrals(MODEL, point)
-        (u, v), factors, radius = early.recombination(sums[2:], point)
+        (u, v), factors, radius, _ = early.recombination(sums[2:], point)
         if np.isfinite(radius):
             design.append([radius * factors[factor] * u**i * v**j for factor, i, j in terms])
             lengths.append(from_camb(point))
@@ -91,7 +91,7 @@ def main():
         matrix, target = np.array(design) / length[:, None], remainder / length
         columns.append(np.linalg.lstsq(matrix * weight[:, None], target * weight)[0])
         misfit = np.abs(matrix @ columns[-1] - target)
-        # With a tabulated w, CAMB's own integral of r_star stops early at about one point in 500.
+        # CAMB's own integrals stop early at about one point in 500, by up to 1e-4.
         usual = np.quantile(misfit[PLAIN:], 0.99)
         print(f"{name}: within {misfit[:PLAIN].max():.1e}; with early dark energy, 99% within {usual:.1e}")
     header = (

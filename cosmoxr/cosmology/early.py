@@ -25,6 +25,9 @@ OMEGA_B, OMEGA_BC = (0.005, 0.1), (0.005, 1.0)
 SHAPE_LIMITS = np.array([0.25, 0.15, 0.05, 0.05])
 #: The largest share of the density at nucleosynthesis that may be dark energy.
 NUCLEOSYNTHESIS_LIMIT = 0.01
+#: The same at recombination, for θ*, R and l_A. A compressed CMB assumes a standard early universe. Given more
+#: dark energy than this, it would be fitted by hiding matter from omega_bc, which the CMB itself rules out.
+CMB_LIMIT = 0.1
 COEFFICIENTS = Path(__file__).with_name("early_coefficients.txt")
 
 # CAMB's table of the helium abundance ends here, and it holds the last value.
@@ -49,6 +52,8 @@ class Recombination(NamedTuple):
     factors: FloatArray
     #: The comoving Hubble radius at the pivot in units of c/H0, or NaN outside the calibration.
     radius: Any
+    #: The share of dark energy and curvature in the density at the pivot.
+    share: Any
 
 
 def recombination(inverse: FloatArray, values: Values) -> Recombination:
@@ -70,9 +75,8 @@ def recombination(inverse: FloatArray, values: Values) -> Recombination:
     tilt, bend, twist = shape[:3]
     helium = (log_b - _LAST_HELIUM) * (log_b > _LAST_HELIUM)
     factors = np.array([1 + 0 * total, helium, tilt, bend, twist, tilt * tilt, tilt * bend])
-    return Recombination(
-        variables, factors, np.where(valid, inverse[_CENTRE] * (1 + PROBES[_CENTRE]), np.nan)
-    )
+    radius = np.where(valid, inverse[_CENTRE] * (1 + PROBES[_CENTRE]), np.nan)
+    return Recombination(variables, factors, radius, (matter[_CENTRE] - values["omega_bc"]) / total)
 
 
 @cache
@@ -103,11 +107,12 @@ def _lengths(model: Model, values: Values) -> tuple[Any, Any, Any]:
     if "early lengths" not in known:
         with np.errstate(all="ignore"):
             sums = integrals(model, values)
-            drag, star, distance = _remainders(recombination(sums[2:], values))
+            state = recombination(sums[2:], values)
+            drag, star, distance = _remainders(state)
             distance = distance + sums[0]
             if not model.flat:
                 distance = transverse(distance, values["Omega_k"])
-                distance = np.where(distance > 0, distance, np.nan)[()]
+            distance = np.where((distance > 0) & (abs(state.share) <= CMB_LIMIT), distance, np.nan)[()]
         known["early lengths"] = (drag + sums[1], star + sums[1], distance)
     return cast(tuple[Any, Any, Any], known["early lengths"])
 

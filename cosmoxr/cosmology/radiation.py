@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.laguerre import laggauss
 
 from cosmoxr.typing import FloatArray
 
@@ -26,9 +27,10 @@ _TEMPERATURE_RATIO = (4 / 11) ** (1 / 3) * (N_EFF / 3) ** (1 / 4)
 _ONE_SPECIES = OMEGA_GAMMA * 7 / 8 * _TEMPERATURE_RATIO**4
 _MASS = NEUTRINO_MASS / (_EV_PER_KELVIN * T_CMB * _TEMPERATURE_RATIO)
 
-# The trapezium rule in ln(momentum) gives the Fermi-Dirac integral to 1e-6 at any mass.
-_MOMENTA = np.exp(np.arange(-4.0, 3.3, 0.4))
-_WEIGHTS = _MOMENTA**3 / (np.exp(_MOMENTA) + 1)
+# Gauss-Laguerre nodes, crowded towards low momenta, give the Fermi-Dirac integral to 4e-6 at any mass.
+_NODES, _WEIGHTS = laggauss(8)
+_MOMENTA = _NODES / 1.6
+_WEIGHTS *= np.exp(_NODES) * _MOMENTA**2 / (np.exp(_MOMENTA) + 1)
 _WEIGHTS *= _ONE_SPECIES / (_WEIGHTS @ _MOMENTA)
 _MOST_REMEMBERED = 1024
 

@@ -94,11 +94,17 @@ def test_the_whole_prior_matches_camb():
         assert_matches(p, in_camb(p))
 
 
-@pytest.mark.parametrize("w0", [-1.0, -0.6, -0.2])
 @pytest.mark.parametrize("early_w", [-0.2, -0.05, 0.0])
-def test_dark_energy_at_recombination_matches_camb_up_to_the_edge_of_desis_prior(w0, early_w):
-    p = point("flat_w0wacdm", w0=w0, wa=early_w - w0)
+def test_dark_energy_at_recombination_matches_camb_up_to_the_edge_of_desis_prior(early_w):
+    p = point("flat_w0wacdm", w0=-1.0, wa=early_w + 1)
     assert_matches(p, in_camb(p))
+
+
+@pytest.mark.parametrize(("w0", "wa"), [(-0.6, 0.6), (-0.2, 0.15), (-0.2, 0.2), (0.3, -0.4)])
+def test_much_dark_energy_at_recombination_leaves_a_sound_horizon_but_no_cmb(w0, wa):
+    p = point("flat_w0wacdm", w0=w0, wa=wa)
+    assert p["r_d"] == pytest.approx(in_camb(p).get_derived_params()["rdrag"], rel=2e-5)
+    assert np.isnan([p["theta_star"], p["R"], p["l_A"]]).all()
 
 
 def test_early_dark_energy_shrinks_the_sound_horizon_as_in_camb():
