@@ -1,0 +1,218 @@
+"""The commands."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import cosmoxr
+from cosmoxr.cli.terminal import progress_bar, say, write
+from cosmoxr.errors import FitError, InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cosmoxr.tables.selection import Results
+
+# Plain help spares the import of rich, and reads no square bracket as markup.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Store = Annotated[str, Argument(metavar="STORE", help="A store: a folder, a zip file or a URL.")]
+Format = Annotated[
+    Literal["table", "csv", "json", "markdown", "latex"],
+    Option("--format", "-f", case_sensitive=False, help="csv and json keep full precision."),
+]
+Only = Annotated[list[str] | None, Option(metavar="LABEL", help="Only this label. May be repeated.")]
+_FOR_PROGRAMS = ("csv", "json")
+
+
+def _show(frames: "list[pd.DataFrame]", format: str) -> None:
+    from cosmoxr.tables.formats import render
+
+    write("\n".join(render(frame, format, encoding=sys.stdout.encoding) for frame in frames))
+
+
+def _show_summary(source: "Results", format: str = "table", correlations: bool = False) -> None:
+    from cosmoxr.tables.display import sections
+
+    _show(sections(source, correlations=correlations), format)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        write(f"cosmoxr {cosmoxr.__version__}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Dark-energy constraints from supernovae and BAO. Start with: cosmoxr init resampling"""
+
+
+@app.command()
+def run(
+    recipe: Annotated[Path, Argument(metavar="RECIPE", help="A TOML file.")],
+    store: Annotated[str | None, Option(metavar="PATH", help="Use this store, not the recipe's.")] = None,
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="Start a local cluster.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use a Dask cluster: its address or scheduler file.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace fits whose settings changed.")] = False,
+    report: Annotated[bool, Option("--report", help="Also write the HTML report.")] = False,
+) -> None:
+    """Run a recipe and print its table. Fits that are already stored are kept."""
+    if workers is not None and scheduler is not None:
+        raise InputError("Give --workers or --scheduler, but not both.")
+    from cosmoxr.runner.run import RunFailed
+    from cosmoxr.runner.run import run as run_recipe
+
+    try:
+        with progress_bar() as progress:
+            tree = run_recipe(
+                recipe,
+                store=store,
+                workers=workers,
+                scheduler=scheduler,
+                overwrite=overwrite,
+                progress=progress,
+            )
+    except RunFailed as failure:
+        _show_summary(failure.store)
+        raise
+    except KeyboardInterrupt:
+        say("Interrupted. The same command finishes the work.")
+        raise
+    _show_summary(tree)
+    if report:
+        say(f"Report: {cosmoxr.report(tree)}")
+
+
+@app.command()
+def summary(
+    store: Store,
+    format: Format = "table",
+    correlations: Annotated[bool, Option("--correlations", help="Add the correlation matrices.")] = False,
+) -> None:
+    """Print the parameters of every fit."""
+    if format not in _FOR_PROGRAMS:
+        _show_summary(store, format, correlations)
+        return
+    from cosmoxr.tables import summary as tables
+
+    _show([tables.correlations(store) if correlations else tables.summary(store)], format)
+
+
+@app.command()
+def compare(
+    store: Store,
+    baseline: Annotated[str, Option(metavar="MODEL", help="The model to compare with.")] = "flat_lcdm",
+    format: Format = "table",
+) -> None:
+    """Compare models on the same data. A positive difference favours the model."""
+    from cosmoxr.tables.display import comparison_for_people
+
+    table = cosmoxr.compare if format in _FOR_PROGRAMS else comparison_for_people
+    _show([table(store, baseline=baseline)], format)
+
+
+@app.command()
+def report(
+    store: Store,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE.html", help="Default: beside the store.")
+    ] = None,
+) -> None:
+    """Write one HTML page of tables and figures, and print its path."""
+    write(f"{cosmoxr.report(store, output)}\n")
+
+
+@app.command()
+def export(
+    store: Store,
+    destination: Annotated[
+        str,
+        Argument(
+            metavar="DESTINATION",
+            help="A .zip, .zarr or URL gets a copy of the store. A folder gets figures, tables and chains.",
+        ),
+    ],
+    figure_format: Annotated[str, Option(metavar="SUFFIX", help="Such as pdf, png or svg.")] = "pdf",
+    data: Only = None,
+    model: Only = None,
+    method: Only = None,
+) -> None:
+    """Archive a store, or write its figures, tables and chains."""
+    from cosmoxr.exporting import export as export_store
+
+    written = export_store(
+        store, destination, figure_format=figure_format, data=data, model=model, method=method
+    )
+    write("".join(f"{path}\n" for path in written))
+
+
+@app.command()
+def verify(store: Store) -> None:
+    """Check that a store is whole and undamaged."""
+    from cosmoxr.store.verification import verify as faults_of
+
+    if faults := faults_of(store):
+        raise FitError("\n".join([f"{store} has {len(faults)} fault(s):", *faults]))
+    write(f"{store} is whole, and its checksums agree.\n")
+
+
+def _list(rows: list[list[str]]) -> None:
+    from cosmoxr.tables.spelling import aligned
+
+    write(aligned(rows) + "\n")
+
+
+@app.command()
+def datasets() -> None:
+    """List the catalogues."""
+    from cosmoxr.catalogues.registry import CATALOGUES
+
+    rows = [[name, entry.probe, str(entry.rows), entry.description] for name, entry in CATALOGUES.items()]
+    _list([["name", "probe", "rows", "description"], *rows])
+
+
+@app.command()
+def models() -> None:
+    """List the built-in models, with their default priors."""
+    from cosmoxr.cosmology.laws import LAWS
+    from cosmoxr.cosmology.registry import as_model
+
+    rows, priors = [["flat", "curved", "parameters", "dark energy"]], {}
+    for name, law in LAWS.items():
+        flat = as_model(f"flat_{name}")
+        rows.append([flat.name, name, ", ".join(flat.priors), (law.density.__doc__ or "").split("\n")[0]])
+        priors |= as_model(name).priors
+    _list(rows)
+    write("\nA curved model adds Omega_k. The default priors are uniform:\n")
+    _list([[f"  {name}", str(prior.as_typed())] for name, prior in priors.items()])
+
+
+@app.command()
+def init(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Without a name, list the recipes.")] = None,
+    folder: Annotated[Path, Option(metavar="PATH", help="Where the copy goes.")] = Path(),
+) -> None:
+    """Copy a shipped recipe, to run and to edit."""
+    from cosmoxr.cli.starter import copy_recipe, shipped_recipes
+
+    if name is None:
+        _list([["name", "title"], *map(list, shipped_recipes().items())])
+        return
+    written = copy_recipe(name, folder)
+    write("".join(f"{path}\n" for path in written))
+    say(f"Run it with: cosmoxr run {shlex.quote(str(written[0]))}")

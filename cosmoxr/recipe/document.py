@@ -1,0 +1,131 @@
+"""The text of a recipe, and the checks that all its parts share."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from typing import Any, TypeVar
+
+from cosmoxr.catalogues.files import opened
+from cosmoxr.cosmology.model import LABEL
+from cosmoxr.errors import InputError, unknown
+
+MAX_BYTES = 2**20
+MAX_LABEL = 100
+#: The keys that stand above a recipe's first table.
+HEAD = ("store", "title", "seed", "models", "constraints", "allow_overlap")
+
+_T = TypeVar("_T")
+_KINDS = {
+    str: "text in quotes",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list",
+    dict: "a table",
+}
+_FORWARD = "Write paths with forward slashes."
+#: What a line that TOML refuses may hold, and the remedy.
+_REMEDIES = {
+    "[“”‘’„«»]": "Replace its curly quotes with straight ones.",
+    "[−–—]": "Replace its long dash with a plain minus sign.",
+    r"[^\S \t]|\u200b": "Retype its spaces: one is not a plain space.",
+    r"\\": _FORWARD,
+    r"\b(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"=\s*\(": "Write a pair in square brackets.",
+    r"(?<![\w.])\.\d|\d\.(?!\w)": "A decimal point needs a digit on each side, as in 0.5.",
+    r"^\s*\[?[\w.-]*\+[\w+.-]*\s*[]=]": "Put a label that holds '+' in quotes.",
+    r"^\s*[\w-]+\s*:|\{\s*\"?\w+\"?\s*:": "Write key = value, with '=' for ':'.",
+    r"=\s*\[?\s*(?!true|false)[A-Za-z_.]": "Put text in quotes.",
+}
+
+
+def read_document(path: Path) -> tuple[str, dict[str, Any]]:
+    """Return a recipe's text and its content."""
+    with opened(path, MAX_BYTES, f"{path} is over 1 MB, which is too long for a recipe.") as file:
+        text = file.read(MAX_BYTES).decode("utf-8-sig")
+    text = re.sub("\r\n?", "\n", text)
+    try:
+        return text, tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{path} nests lists or tables too deeply.") from None
+    except ValueError as error:
+        message = f"{path} is not valid TOML: {error}."
+        if place := re.search(r"at line (\d+)", str(error)):
+            line = text.split("\n")[int(place[1]) - 1].strip()
+            code = line.partition("#")[0]
+            remedy = next((cure for fault, cure in _REMEDIES.items() if re.search(fault, code)), "")
+            message += f" The line is `{line[:120]}`. {remedy}"
+        raise InputError(message.rstrip()) from None
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Say where in a recipe a mistake is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__
+
+
+def typed(key: str, value: Any, kind: type[_T]) -> _T:
+    """Return the value of a key, if it is of that kind."""
+    if type(value) is not kind:
+        raise InputError(f"{key} must be {_KINDS[kind]}, not {value!r:.60}.")
+    return value
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return a list, or a list of one for a single entry."""
+    return value if isinstance(value, list) else [value]
+
+
+def check_keys(table: Iterable[str], valid: Iterable[str]) -> None:
+    """Refuse a key that a table does not take."""
+    for key in table:
+        if key not in (valid := list(valid)):
+            check_placing([key])
+            raise unknown("key", key, valid)
+
+
+def check_placing(keys: Iterable[str]) -> None:
+    """Refuse a key of the recipe's head that TOML has given to the table above it."""
+    for key in keys:
+        if key in HEAD:
+            raise InputError(f"{key} belongs at the top of the recipe. Move it above the first [table].")
+
+
+def check_labels(kind: str, labels: Iterable[str]) -> None:
+    """Refuse labels that cannot be folders of one store, on any file system."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if not LABEL.fullmatch(label) or len(label) > MAX_LABEL:
+            raise InputError(
+                f"{label[:120]!r} cannot name a {kind}. Use up to {MAX_LABEL} letters, digits, '_', '+' and "
+                "'-', starting with a letter or digit. Free text belongs in title."
+            )
+        if label.lower() in seen:
+            raise InputError(
+                f"{seen[label.lower()]!r} and {label!r} name the same {kind}, since letter case is ignored. "
+                "Remove or rename one."
+            )
+        seen[label.lower()] = label
+
+
+def located(key: str, value: Any, folder: Path) -> Path:
+    """Return a path that a recipe in `folder` gives."""
+    text = typed(key, value, str)
+    if not text.strip():
+        raise InputError(f"{key} is empty. Give a path.")
+    # Between double quotes, the backslash of "runs\new" makes a line break.
+    if re.search(r"[\x00-\x1f]", text):
+        raise InputError(f"{key} = {text!r} holds a control character, made by a backslash. {_FORWARD}")
+    if "://" in text or (os.name != "nt" and PureWindowsPath(text).drive and not text.startswith("/")):
+        raise InputError(f"{key} = {text!r} is no path on this machine. Give one relative to the recipe.")
+    return folder / Path(text.replace("\\", "/")).expanduser()
+
+
+def without(table: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """Return a table less some keys."""
+    return {key: value for key, value in table.items() if key not in keys}

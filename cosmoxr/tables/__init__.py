@@ -1,0 +1,1 @@
+"""Tables of stored results. Nothing here fits."""

@@ -1,0 +1,185 @@
+"""Finding results, in a store or in memory."""
+
+import json
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import xarray as xr
+
+from cosmoxr.errors import InputError, unknown
+from cosmoxr.typing import Array
+
+#: A store's path or URL, an opened store or a branch of one, a result, or several results.
+Results: TypeAlias = (
+    str | os.PathLike[str] | xr.DataTree | xr.Dataset | Sequence[xr.Dataset] | Mapping[str, xr.Dataset]
+)
+Labels: TypeAlias = str | Collection[str] | None
+
+STALE = "stale: its data have since been replaced, so run it again"
+SUPERSEDED = "from an earlier run: the fit that replaces it is not finished"
+_AXES = ("data", "model", "method")
+
+
+class Entry(NamedTuple):
+    """A result with its labels."""
+
+    data: str
+    model: str
+    method: str
+    result: xr.Dataset
+
+    @property
+    def path(self) -> str:
+        return f"{self.data}/{self.model}/{self.method}"
+
+    @property
+    def kind(self) -> str:
+        return str(self.result.attrs["kind"])
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.result.attrs.get("stale"))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(json.loads(self.result.attrs["settings"]))
+
+    @property
+    def flags(self) -> list[str]:
+        """The warnings that belong beside its numbers."""
+        state = [STALE] if self.stale else [SUPERSEDED] if self.result.attrs.get("superseded") else []
+        return state + [flag for flag in str(self.array("flags").item()).split("; ") if flag]
+
+    def array(self, name: str) -> Array:
+        """Return the values of a variable."""
+        return self.result.variables[name].values
+
+    def by_parameter(self, name: str) -> dict[str, Any]:
+        """Return a variable over ``parameter`` by name, or nothing if the method does not have it."""
+        if name not in self.result.variables:
+            return {}
+        return dict(zip(self.array("parameter").tolist(), self.array(name).tolist(), strict=True))
+
+    def number(self, name: str) -> float:
+        """Return a scalar variable or attribute, or NaN if the method does not have it."""
+        return float(
+            self.array(name) if name in self.result.variables else self.result.attrs.get(name, "nan")
+        )
+
+
+def opened(source: Results) -> Results:
+    """Open a store's path, and leave any other source as it is."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    from cosmoxr.store.reading import open_store
+
+    return open_store(source)
+
+
+def unfinished_notes(source: Results) -> list[str]:
+    """Name, in one sentence or none, the fits that an opened store's run has not finished."""
+    fits = source.root.attrs.get("unfinished") if isinstance(source, xr.DataTree) else None
+    return [f"Not finished: {', '.join(fits)}. Run the recipe again."] if fits else []
+
+
+def results(source: Results, data: Labels = None, model: Labels = None, method: Labels = None) -> list[Entry]:
+    """Return the results in a source, in its order. Lazy refits are computed, all in one graph.
+
+    Parameters
+    ----------
+    source : path, DataTree, Dataset, or a list or dict of Datasets
+        The keys of a dict label whichever of data, model and method tells its results apart.
+    data, model, method : str or collection of str, optional
+        Keep only these labels.
+
+    Returns
+    -------
+    list of Entry
+    """
+    source = opened(source)
+    entries = _stored(source) if isinstance(source, xr.DataTree) else _loose(source)
+    for axis, wanted in zip(_AXES, (data, model, method), strict=True):
+        if wanted is not None:
+            labels = [wanted] if isinstance(wanted, str) else list(wanted)
+            present = {getattr(entry, axis) for entry in entries}
+            for label in labels:
+                if label not in present:
+                    raise unknown(axis, label, present)
+            entries = [entry for entry in entries if getattr(entry, axis) in labels]
+    return entries if isinstance(source, xr.DataTree) else _computed(entries)
+
+
+def _is_result(dataset: object) -> bool:
+    return isinstance(dataset, xr.Dataset) and "best_fit" in dataset.variables and "kind" in dataset.attrs
+
+
+def _entry(result: xr.Dataset) -> Entry:
+    attrs = result.attrs
+    return Entry(attrs["data"], attrs["model"], attrs.get("label", attrs["method"]), result)
+
+
+def _stored(tree: xr.DataTree) -> list[Entry]:
+    leaves = [node.to_dataset(inherit=False) for node in tree.leaves]
+    entries, pending = (
+        [_entry(leaf) for leaf in leaves if _is_result(leaf)],
+        tree.root.attrs.get("unfinished", []),
+    )
+    return [
+        entry._replace(result=entry.result.assign_attrs(superseded=True)) if entry.path in pending else entry
+        for entry in entries
+    ]
+
+
+def _loose(source: Any) -> list[Entry]:
+    keys = (
+        [str(key) for key in source]
+        if isinstance(source, Mapping) and not isinstance(source, xr.Dataset)
+        else []
+    )
+    given = list(source.values()) if keys else source if isinstance(source, list | tuple) else [source]
+    datasets = [each.to_dataset() if isinstance(each, xr.DataTree) else each for each in given]
+    for dataset in datasets:
+        if not _is_result(dataset):
+            raise InputError(f"Give a store, or results such as those of cx.gls, not {dataset!r:.60}.")
+    entries = [_entry(dataset) for dataset in datasets]
+
+    # Two cuts of one catalogue have one name, and must not pass for the same data.
+    names: dict[tuple[str, str], str] = {}
+    for position, entry in enumerate(entries):
+        key = (entry.result.attrs["data_hash"], entry.data if "label" in entry.result.attrs else "")
+        if key not in names:
+            names[key] = _unused(entry.data, names.values())
+        entries[position] = entry._replace(data=names[key])
+    if keys:
+        telling = [a for a in _AXES if len({getattr(entry, a) for entry in entries}) == len(keys) > 1]
+        axis = (*telling, "method")[0]
+        entries = [entry._replace(**{axis: key}) for entry, key in zip(entries, keys, strict=True)]  # type: ignore[arg-type]
+    for position, entry in enumerate(entries):
+        taken = [other.method for other in entries[:position] if other[:2] == entry[:2]]
+        entries[position] = entry._replace(method=_unused(entry.method, taken))
+    return entries
+
+
+def _unused(label: str, taken: Collection[str]) -> str:
+    return next(
+        name for name in (label, *(f"{label}_{n + 2}" for n in range(len(taken)))) if name not in taken
+    )
+
+
+def _computed(entries: list[Entry]) -> list[Entry]:
+    # A bootstrap's counts can be far larger than its refits, and are cheap to draw again.
+    lazy = [
+        {
+            name: variable
+            for name, variable in entry.result.variables.items()
+            if variable.chunks and not {"resample", "observation"} <= set(variable.dims)
+        }
+        for entry in entries
+    ]
+    if not any(lazy):
+        return entries
+    from dask.base import compute
+
+    pairs = zip(entries, compute(*lazy), strict=True)
+    return [entry._replace(result=entry.result.assign(variables)) for entry, variables in pairs]
