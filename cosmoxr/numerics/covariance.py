@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg
@@ -45,6 +46,21 @@ class Precision(ABC):
     def weighted_grams(self, design: FloatArray, weights: FloatArray) -> FloatArray:
         """Return Xᵀ diag(w) P diag(w) X, shape (B, K, K), for X (N, K) and each row w of weights (B, N)."""
 
+    def gram_change(self, rows: IntArray, change: FloatArray, pulls: FloatArray) -> FloatArray:
+        """Return what Xᵀ P X gains when ``change`` is added to C among some rows, given those rows of P X.
+
+        `CovarianceError` gives the position among ``rows`` at which C is no longer positive definite.
+        """
+        # The covariance of these rows given all others is the only part of C that changes.
+        given = self.solve_within(rows, np.eye(len(rows)))
+        factor, failed = lapack.dpotrf(given + change, lower=True)
+        own = factor.diagonal() ** 2 / given.diagonal()
+        if failed or own.min() < SINGULARITY:
+            raise CovarianceError("is not positive definite", int(failed - 1 if failed else own.argmin()))
+        residual = given @ pulls
+        whitened = lapack.dtrtrs(factor, residual, lower=True)[0]
+        return np.asarray(whitened.T @ whitened - pulls.T @ residual)
+
 
 class Covariance(ABC):
     """A covariance C of N observations. Its factors are computed once for the same content."""
@@ -79,6 +95,14 @@ class Covariance(ABC):
         """Return the covariance of some of the observations."""
 
     @abstractmethod
+    def entries(self, rows: IntArray, columns: IntArray) -> FloatArray:
+        """Return C_ij for pairs of different observations."""
+
+    @abstractmethod
+    def nested_grams(self, block: FloatArray, order: IntArray, ends: IntArray) -> FloatArray:
+        """Return Xᵀ C⁻¹ X of the observations ``order[:end]`` alone, for each of some rising ends."""
+
+    @abstractmethod
     def precision(self) -> Precision:
         """Return C⁻¹."""
 
@@ -99,6 +123,11 @@ def _inverse_root(shifted_solve: Callable[[float], FloatArray], low: float, high
     for weight, shift in zip(weights[1:], shifts[1:], strict=True):
         total += weight * shifted_solve(shift)
     return total
+
+
+def _running_grams(rows: Callable[[slice], FloatArray], ends: IntArray) -> FloatArray:
+    parts = (rows(slice(*span)) for span in pairwise([0, *ends]))
+    return np.cumsum([part.T @ part for part in parts], axis=0)
 
 
 def _check_variance(variance: FloatArray) -> None:
@@ -196,6 +225,14 @@ class Dense(Covariance):
 
     def subset(self, rows: IntArray) -> Covariance:
         return Dense(self._matrix[np.ix_(rows, rows)])
+
+    def entries(self, rows: IntArray, columns: IntArray) -> FloatArray:
+        return self._matrix[rows, columns]
+
+    def nested_grams(self, block: FloatArray, order: IntArray, ends: IntArray) -> FloatArray:
+        # A leading block of a Cholesky factor is the factor of the leading observations.
+        whitened = self.subset(order).whiten(block[order])
+        return _running_grams(lambda part: whitened[part], ends)
 
     def precision(self) -> Precision:
         def invert() -> FloatArray:
@@ -302,6 +339,18 @@ class LowRank(Covariance):
 
     def subset(self, rows: IntArray) -> Covariance:
         return LowRank(self._sigma[rows, 0], self._modes[rows])
+
+    def entries(self, rows: IntArray, columns: IntArray) -> FloatArray:
+        return np.asarray(np.vecdot(self._modes[rows], self._modes[columns]))
+
+    def nested_grams(self, block: FloatArray, order: IntArray, ends: IntArray) -> FloatArray:
+        def rows(part: slice) -> FloatArray:
+            return np.hstack([self._modes[order[part]], block[order[part]]]) / self._sigma[order[part]]
+
+        # The modes are further columns with unit Gaussian priors, which are then integrated out.
+        grams, rank = _running_grams(rows, ends), self._modes.shape[1]
+        cross = grams[:, :rank, rank:]
+        return grams[:, rank:, rank:] - cross.mT @ np.linalg.solve(grams[:, :rank, :rank] + np.eye(rank), cross)
 
     def precision(self) -> Precision:
         values, vectors = self._spectrum

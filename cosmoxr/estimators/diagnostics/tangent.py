@@ -16,20 +16,18 @@ class Tangent:
     ----------
     on_c : ndarray, shape (n_direction, size)
         How the vector c changes along each.
-    on_values : ndarray, shape (n_direction, n_parameter)
-        How everything that a result reports does.
     """
 
     def __init__(self, fit: Fit) -> None:
         parameters, curvature = fit.problem.parameters, fit.curvature
         varied = parameters.columns(parameters.having("free", "solved"))
-        # Moving the parameters by a row of their covariance moves c by minus that row of the response.
-        unit = np.sqrt(curvature.covariance.diagonal()[varied])[:, None] + 1e-150
-        on_c, on_values = -curvature.response[varied] / unit, curvature.covariance[varied] / unit
+        # Each row of the response is how c moves when the parameters move by a row of their covariance.
+        on_c = curvature.response[varied] / (
+            np.sqrt(curvature.covariance.diagonal()[varied])[:, None] + 1e-150
+        )
         stiffness, axes = np.linalg.eigh(np.nan_to_num(on_c @ fit.problem.gram[0] @ on_c.T))
         measured = stiffness > 1e-11
-        turn = (axes[:, measured] / np.sqrt(stiffness[measured])).T
-        self.on_c, self.on_values = turn @ on_c, turn @ on_values
+        self.on_c = (axes[:, measured] / np.sqrt(stiffness[measured])).T @ on_c
 
     def information(self, gram: FloatArray) -> FloatArray:
         """Return the Fisher matrices of assembled Gram matrices. That of the whole data is the identity."""
@@ -44,7 +42,3 @@ class Tangent:
         blind = self.leverage(information) > 1 - _LOST
         blind[blind] = np.linalg.eigvalsh(information[blind]).min(axis=1, initial=1) < _LOST
         return blind
-
-    def variance(self, information: FloatArray) -> FloatArray:
-        """Return the variance of each parameter, shape (n_matrix, n_parameter)."""
-        return np.asarray((np.linalg.pinv(information, hermitian=True) @ self.on_values * self.on_values).sum(1))
