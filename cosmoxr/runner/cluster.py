@@ -28,7 +28,7 @@ _MATCHED = ("cosmoxr", "python", "dask", "distributed")
 def _check_versions(client: Any) -> None:
     def version(process: dict[str, Any], package: str) -> str | None:
         found = process["packages"].get(package)
-        return ".".join(found.split(".")[:2]) if package == "python" else found  # type: ignore[no-any-return]
+        return ".".join(found.split(".")[:2]) if package == "python" else found
 
     found = client.get_versions(packages=["cosmoxr"])
     processes = {f"The worker at {address}": process for address, process in found["workers"].items()}

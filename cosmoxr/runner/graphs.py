@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import cosmoxr
 from cosmoxr.errors import InputError
@@ -40,66 +42,68 @@ class _Call:
     """One node of a graph, as a function of the results that it depends on."""
 
     node: Any
-    #: None for a constant.
-    keys: tuple[Hashable, ...] | None
+    keys: tuple[Hashable, ...]
     version: str
 
     def __call__(self, *results: Any) -> Any:
         if cosmoxr.__version__ != self.version:
             raise InputError(f"A worker has cosmoxr {cosmoxr.__version__}, and this run has {self.version}.")
-        if self.keys is None:
-            return self.node
         with one_blas_thread():
             return self.node(dict(zip(self.keys, results, strict=True)))
 
 
 def _submitted(executor: Executor, tasks: Iterable["Delayed"], constants: dict[Any, Future]) -> list[Future]:
     """Submit each key of some tasks once. A constant is sent once for the whole run."""
-    from dask.task_spec import Alias, DataNode, Task
+    from dask.task_spec import DataNode
     from dask.utils import key_split
 
     futures: dict[Any, Future] = {}
 
     def submit(key: Any, graph: Mapping[Any, Any]) -> Future:
         node = graph[key]
-        known = futures if isinstance(node, Task | Alias) else constants
+        known = constants if isinstance(node, DataNode) else futures
         if key not in known:
-            keys = tuple(node.dependencies) if isinstance(node, Task | Alias | DataNode) else None
-            inputs = [submit(needed, graph) for needed in keys or ()]
+            keys = tuple(node.dependencies)
+            inputs = [submit(needed, graph) for needed in keys]
             known[key] = executor.submit(key_split(key), _Call(node, keys, cosmoxr.__version__), inputs)
         return known[key]
 
     return [submit(task.key, dict(task.__dask_graph__())) for task in tasks]
 
 
-def as_finished(
-    executor: Executor, batches: Iterable[Mapping[Tag, "Delayed"]]
-) -> Iterator[tuple[Tag, Future]]:
-    """Run batches of tasks, and yield each task's tag and future when it ends.
+class Flight(Generic[Tag]):
+    """Batches of tasks, which start at once. Iterating yields each task's tag and future when it ends.
 
     The tasks of one batch share what they have in common. A batch is taken only when there is room for it,
     so memory does not grow with the size of a job.
     """
-    finished: SimpleQueue[tuple[set[Tag], Tag, Future]] = SimpleQueue()
-    constants: dict[Any, Future] = {}
-    waiting, in_flight = iter(batches), 0
 
-    def start(batch: Mapping[Tag, "Delayed"]) -> None:
-        left = set(batch)
-        for tag, future in zip(batch, _submitted(executor, batch.values(), constants), strict=True):
-            future.add_done_callback(lambda done, tag=tag: finished.put((left, tag, done)))  # type: ignore[misc]
+    def __init__(self, executor: Executor, batches: Iterable[Mapping[Tag, "Delayed"]]) -> None:
+        self._executor, self._waiting, self._running = executor, filter(None, batches), 0
+        self._finished: SimpleQueue[tuple[set[Tag], Tag, Future]] = SimpleQueue()
+        self._constants: dict[Any, Future] = {}
+        self._fill()
 
-    while True:
-        room = 2 * executor.slots() + 2
-        while in_flight < room and (batch := next(waiting, None)) is not None:
-            start(batch)
-            in_flight += bool(batch)
-        if not in_flight:
-            return
-        try:
-            left, tag, future = finished.get(timeout=_WATCH_SECONDS)
-        except Empty:
-            continue
-        left.remove(tag)
-        in_flight -= not left
-        yield tag, future
+    def _report(self, left: set[Tag], tag: Tag, future: Future) -> None:
+        self._finished.put((left, tag, future))
+
+    def _fill(self) -> None:
+        room = 2 * self._executor.slots() + 2 - self._running
+        for batch in islice(self._waiting, max(room, 0)):
+            left, futures = set(batch), _submitted(self._executor, batch.values(), self._constants)
+            for tag, future in zip(batch, futures, strict=True):
+                future.add_done_callback(partial(self._report, left, tag))
+            self._running += 1
+
+    def __iter__(self) -> Iterator[tuple[Tag, Future]]:
+        while self._running:
+            try:
+                left, tag, future = self._finished.get(timeout=_WATCH_SECONDS)
+            except Empty:
+                # Workers may have joined, or the scheduler may have gone.
+                self._fill()
+                continue
+            left.remove(tag)
+            self._running -= not left
+            self._fill()
+            yield tag, future

@@ -11,7 +11,7 @@ from cosmoxr.errors import FitError, InputError
 from cosmoxr.estimators.job import Sweep
 from cosmoxr.recipe import Recipe, read_recipe
 from cosmoxr.runner.cluster import check_choice, executor_for
-from cosmoxr.runner.graphs import Executor, as_finished
+from cosmoxr.runner.graphs import Executor, Flight
 from cosmoxr.runner.work import Rows, Whole, Work
 from cosmoxr.store.files import Location
 from cosmoxr.store.identity import Identity
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 #: Called with how much is done, and how much there is.
 Progress: TypeAlias = Callable[[float, float], object]
+
+
+_PLANNING_SHARE = 0.1
 
 
 class RunFailed(FitError):
@@ -51,8 +54,8 @@ class RunFailed(FitError):
 class _Run:
     """One pass over a recipe's fits, which stores those that are missing."""
 
-    def __init__(self, recipe: Recipe, store: Writer) -> None:
-        self._recipe, self._store = recipe, store
+    def __init__(self, recipe: Recipe, store: Writer, progress: Progress | None) -> None:
+        self._recipe, self._store, self._progress, self._done = recipe, store, progress, 0.0
         self._fits = {Place(fit.data, fit.model, fit.method): fit for fit in recipe.fits}
         self._identities = {
             place: Identity(
@@ -77,17 +80,23 @@ class _Run:
         self._work: dict[Place, Work] = {}
         self.failures: dict[Place, Exception] = {}
 
+    def _advance(self, fits: float) -> None:
+        self._done += fits
+        if self._progress:
+            self._progress(min(self._done, len(self.missing)), len(self.missing))
+
     def plan(self) -> None:
         """Do each missing fit to the whole data, so that any mistake is found before anything is written."""
         for place in self.missing:
             fit = self._fits[place]
+            self._advance(_PLANNING_SHARE)
             try:
                 job = fit.estimator.job(fit.analysis, fit.options)
-            except FitError as error:
-                self.failures[place] = error
-                continue
             except InputError as error:
                 raise InputError(f"In {place}: {error}") from error
+            except Exception as error:
+                self.failures[place] = error
+                continue
             if isinstance(job, Sweep):
                 self._changes[place] += self._store.index_changes(place, index_sets_of(job.index_sets))
                 smaller = self._usable[place].dataset() if place in self._usable else None
@@ -108,40 +117,43 @@ class _Run:
                 yield {(p, span): self._work[p].task(span) for p in places if p not in self.failures}
 
     def _finish(self, place: Place) -> None:
-        work = self._work[place]
         try:
-            result = work.result()
-        except (FitError, InputError) as error:
+            result = self._work.pop(place).result()
+        except Exception as error:
             self.failures[place] = error
             return
         self._store.put(place, self._fits[place].analysis.sources, result)
-        work.discard()
+        discard_pieces(self._store.folder, place)
 
-    def compute(self, executor: Executor | None, progress: Progress) -> None:
-        """Run the tasks, and store each fit as soon as it is whole."""
-        self._store.announce(self._identities, title=self._recipe.title or "", recipe=self._recipe.text)
+    def announce(self) -> None:
+        """Record the recipe, and see that the fits that are done have their data and index sets."""
+        self._store.announce(self._identities, title=self._recipe.title, recipe=self._recipe.text)
         for place, node in self._usable.items():
             if place not in self.missing:
                 self._store.keep(place, self._fits[place].analysis.sources, node)
-        total = sum(len(work.spans) for work in self._work.values())
-        for place in [place for place, work in self._work.items() if not work.spans]:
-            self._finish(place)
-        if executor and total:
-            progress(0, total)
-            for done, ((place, span), future) in enumerate(as_finished(executor, self._batches()), start=1):
-                try:
-                    value = future.result()
-                except Exception as error:
-                    # If the cluster is at fault, this stops the run.
-                    executor.slots()
-                    self.failures.setdefault(place, error)
-                    continue
+                discard_pieces(self._store.folder, place)
+
+    def compute(self, executor: Executor) -> None:
+        """Run the tasks, and store each fit as soon as it is whole."""
+        tasks = {place: len(work.spans) for place, work in self._work.items()}
+        share = (1 - _PLANNING_SHARE) * len(self.missing) / max(1, sum(tasks.values()))
+        flight = Flight(executor, self._batches())
+        for place in tasks:
+            if not tasks[place]:
+                self._finish(place)
+        for (place, span), future in flight:
+            try:
+                value = future.result()
+            except Exception as error:
+                # If the cluster is at fault, this stops the run.
+                executor.slots()
+                self.failures.setdefault(place, error)
+            else:
                 self._work[place].receive(span, value)
                 if not self._work[place].spans:
                     self._finish(place)
-                progress(done, total)
-        if not self.failures:
-            discard_pieces(self._store.folder)
+            self._advance(share)
+        self._advance(len(self.missing))
 
 
 def _reason(error: Exception) -> str:
@@ -188,10 +200,12 @@ def run(
     if location is None:
         raise InputError(f'{recipe} names no store. Add store = "results.zarr" to it, or give --store.')
     with ExitStack() as stack:
-        state = _Run(checked, stack.enter_context(writer(location, overwrite)))
+        state = _Run(checked, stack.enter_context(writer(location, overwrite)), progress)
         executor = stack.enter_context(executor_for(workers, scheduler)) if state.missing else None
         state.plan()
-        state.compute(executor, progress or (lambda done, total: None))
+        state.announce()
+        if executor:
+            state.compute(executor)
     if state.failures:
         reasons = {
             str(place): _reason(state.failures[place]) for place in state.missing if place in state.failures

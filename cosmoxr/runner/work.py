@@ -34,9 +34,6 @@ class Work(Protocol):
     def result(self) -> xr.Dataset:
         """Return the result, once no task is left."""
 
-    def discard(self) -> None:
-        """Let go of what was kept, once the result is stored."""
-
 
 class Whole:
     """A fit that is finished, or needs one task."""
@@ -47,7 +44,7 @@ class Whole:
     def task(self, span: range) -> "Delayed":
         from dask.delayed import delayed
 
-        task: Delayed = delayed(_Completion(self._job), name=None, traverse=False)()
+        task: Delayed = delayed(_Completion(self._job), traverse=False)()
         return task
 
     def receive(self, span: range, value: Any) -> None:
@@ -56,9 +53,6 @@ class Whole:
     def result(self) -> xr.Dataset:
         assert isinstance(self._job, xr.Dataset)
         return self._job
-
-    def discard(self) -> None:
-        self._job = xr.Dataset()
 
 
 class _Completion:
@@ -94,10 +88,8 @@ class Rows:
     ) -> None:
         dims = sorted({dim for layout in sweep.rows.values() for dim in layout.dims[1:]})
         labels = _labels(sweep.base, dims)
-        key = digest(
-            place, identity.resized(0).key, identity.columns, labels, list(sweep.rows), cosmoxr.__version__
-        )
-        self._sweep, self._pieces, self._smaller = sweep, Pieces(folder, key), None
+        key = digest(identity.resized(0).key, identity.columns, labels, list(sweep.rows), cosmoxr.__version__)
+        self._sweep, self._pieces, self._smaller = sweep, Pieces(folder, place, key), None
         self._done = self._pieces.spans()
         if (
             smaller is not None
@@ -121,9 +113,8 @@ class Rows:
         self.spans.remove(span)
 
     def result(self) -> xr.Dataset:
-        sweep, rows = self._sweep, {}
-        for name, (dims, dtype) in sweep.rows.items():
-            rows[name] = np.empty([sweep.base.sizes[dim] for dim in dims], dtype)
+        sweep, sizes = self._sweep, self._sweep.base.sizes
+        rows = {name: np.empty([sizes[dim] for dim in k.dims], k.dtype) for name, k in sweep.rows.items()}
         for span in self._done:
             for name, values in self._pieces.get(span).items():
                 if name in rows:
@@ -135,7 +126,3 @@ class Rows:
             result = sweep.finish(rows)
         own = {name: sweep.index_sets.variables[name] for name in sweep.index_sets.data_vars}
         return (result.assign(own) if own else result).assign_attrs(sweep.index_sets.attrs)
-
-    def discard(self) -> None:
-        self._pieces.discard()
-        self._smaller = None

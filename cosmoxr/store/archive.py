@@ -1,6 +1,5 @@
 """Copying a store to a zip file, a URL or another folder."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +9,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from cosmoxr.store.files import Location, StorageOptions, files_at, is_zip, reaching
 from cosmoxr.store.folder import flush, write_files, writing
-from cosmoxr.store.layout import METADATA, StoreError, groups_above, is_url
-from cosmoxr.store.nodes import Contents, group_metadata
+from cosmoxr.store.layout import METADATA, StoreError, as_url, groups_above
+from cosmoxr.store.nodes import Contents, Node, group_metadata
 from cosmoxr.store.store import Store, needed_by
 
 
 def _contents(store: Store) -> Contents:
     """Yield the checked files of all that is whole in a store. The root, which makes it one, comes last."""
-    nodes = {}
+    nodes: dict[str, Node] = {}
     for place in store.fits:
         if result := store.node(place.result):
             nodes |= {path: store.required(path) for path in needed_by(place, result) if path not in nodes}
@@ -81,11 +80,11 @@ def copy_store(store: Location, destination: Location, *, storage_options: Stora
         Keywords for the file system of the destination's URL.
     """
     contents = _contents(Store(files_at(store)))
-    if is_url(destination):
+    if url := as_url(destination):
         import fsspec
 
         with reaching(destination):
-            system, target = fsspec.url_to_fs(os.fspath(destination), **(storage_options or {}))
+            system, target = fsspec.url_to_fs(url, **(storage_options or {}))
             with _written("copy.zip" if is_zip(destination) else "copy", contents) as copy:
                 _upload(system, target.rstrip("/"), copy, destination)
         return

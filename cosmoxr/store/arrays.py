@@ -19,17 +19,13 @@ _COMPRESS_FROM_BYTES = 2**18
 def storable(values: Array) -> Array:
     """Return numbers as they are, and anything else as `str` objects, with "" for what is missing."""
     if values.dtype.kind in "biuf":
-        return values
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
     flat = values.ravel()
-    if pd.api.types.infer_dtype(flat, skipna=False) in (
-        "boolean",
-        "integer",
-        "floating",
-        "mixed-integer-float",
-    ):
-        return np.array(values.tolist())
+    missing = pd.isna(flat)
+    if pd.api.types.infer_dtype(flat) in ("boolean", "integer", "floating", "mixed-integer-float"):
+        return np.array(np.where(missing, np.nan, flat).tolist()).reshape(values.shape)
     texts = np.array([text.decode() if isinstance(text, bytes) else str(text) for text in flat], dtype=object)
-    texts[pd.isna(flat)] = ""
+    texts[missing] = ""
     return texts.reshape(values.shape)
 
 

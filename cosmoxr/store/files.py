@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cosmoxr.errors import InputError
-from cosmoxr.store.layout import METADATA, StoreError, is_url
+from cosmoxr.store.layout import METADATA, StoreError, as_url
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -36,7 +36,7 @@ class Files:
     def __init__(self, location: Location, options: StorageOptions = None) -> None:
         self.name, self._options = os.fspath(location), dict(options or {})
         # A lazy array outlives a change of the working folder.
-        self.location = self.name if is_url(self.name) else str(Path(self.name).expanduser().absolute())
+        self.location = as_url(self.name) or str(Path(self.name).expanduser().absolute())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.location, self._options)
@@ -66,7 +66,7 @@ class _Zipped(Files):
     def _archive(self) -> "ZipFile":
         from zipfile import ZipFile
 
-        if not is_url(self.location):
+        if not as_url(self.location):
             return ZipFile(self.location)
         import fsspec
 
@@ -127,4 +127,4 @@ def files_at(location: Location, options: StorageOptions = None) -> Files:
     """Return the reader for a folder, a zip file or a URL."""
     if not isinstance(location, str | os.PathLike):
         raise StoreError(f"A store is given by its path or URL, not {location!r:.60}.")
-    return (_Zipped if is_zip(location) else _Remote if is_url(location) else Files)(location, options)
+    return (_Zipped if is_zip(location) else _Remote if as_url(location) else Files)(location, options)

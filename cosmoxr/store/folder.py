@@ -12,17 +12,27 @@ from pathlib import Path
 from uuid import uuid4
 
 from cosmoxr.store.files import Files, Location, is_zip
-from cosmoxr.store.layout import METADATA, REPLACED, STAGING, StoreError, groups_above, is_url
-from cosmoxr.store.nodes import group_metadata
+from cosmoxr.store.layout import (
+    FORMAT,
+    METADATA,
+    REPLACED,
+    STAGING,
+    Damaged,
+    Place,
+    StoreError,
+    as_url,
+    groups_above,
+)
+from cosmoxr.store.nodes import attributes_in, group_metadata
 from cosmoxr.store.store import root_attributes
 
 # A file system commits together the flushes that wait together.
 _FLUSHERS = 8
 
 
-def flush(path: Path) -> None:
-    """Wait until a file, or a folder's list of names, is on the disk."""
-    if os.name == "posix":
+def flush(*paths: str | Path) -> None:
+    """Wait until some files, or some folders' lists of names, are on the disk."""
+    for path in paths if os.name == "posix" else ():
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -33,15 +43,21 @@ def flush(path: Path) -> None:
 def write_files(folder: Path, contents: Iterable[tuple[str, bytes]]) -> None:
     """Write files under a new folder, and flush them."""
     folder.mkdir(parents=True)
-    folders, files = {folder}, []
+    # For thousands of small files, `pathlib` would take as long as the writing.
+    written = {str(folder): None}
     for key, content in contents:
-        files.append(path := folder / key)
-        if path.parent not in folders:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            folders.update(folder / group for group in groups_above(key))
-        path.write_bytes(content)
+        for group in groups_above(key):
+            if (path := f"{folder}/{group}") not in written:
+                os.mkdir(path)  # noqa: PTH102
+                written[path] = None
+        with open(path := f"{folder}/{key}", "xb", buffering=0) as file:  # noqa: PTH123
+            rest = memoryview(content)
+            while rest:
+                rest = rest[file.write(rest) :]
+        written[path] = None
+    paths = list(written)
     with ThreadPoolExecutor(_FLUSHERS) as pool:
-        list(pool.map(flush, [*files, *folders]))
+        list(pool.map(lambda first: flush(*paths[first::_FLUSHERS]), range(min(_FLUSHERS, len(paths)))))
 
 
 class Folder:
@@ -53,6 +69,11 @@ class Folder:
     def _staged(self, contents: Iterable[tuple[str, bytes]]) -> Path:
         write_files(folder := self._scratch / uuid4().hex, contents)
         return folder
+
+    def results(self) -> list[Place]:
+        """Return the labels of every result in the folder, whether or not the root lists it."""
+        found = sorted(self.path.glob(f"results/*/*/*/{METADATA}"))
+        return [Place(*file.parent.parts[-3:]).checked() for file in found]
 
     def put_root(self, content: bytes) -> None:
         """Replace the root's metadata."""
@@ -96,16 +117,22 @@ class Folder:
 
 
 def _check_is_ours(location: Location, path: Path) -> None:
-    if is_url(location) or is_zip(location):
+    if as_url(location) or is_zip(location):
         raise StoreError(
             f"A store is written to a folder, not to {location}. Write it to one, and copy it with "
             "'cosmoxr export'."
         )
-    if path.is_file() or (
-        path.is_dir() and not (path / METADATA).exists() and any(p.name != STAGING for p in path.iterdir())
-    ):
+    if not path.exists() or (path.is_dir() and all(entry.name == STAGING for entry in path.iterdir())):
+        return
+    # A store whose root is damaged is known by its data, and can be mended.
+    ours = any(
+        {"manifest", "checksum", "sources"} == attributes_in(file.read_bytes()).keys()
+        for file in path.glob(f"data/*/{METADATA}")
+    )
+    (root,) = Files(path).read([METADATA])
+    if not ours and attributes_in(root or b"").get("format") != FORMAT:
         raise StoreError(f"{location} holds something that is not a cosmoxr store. Choose another path.")
-    if (path / METADATA).exists():
+    with suppress(Damaged):
         root_attributes(Files(location))
 
 

@@ -5,7 +5,6 @@ A result keeps the little that they follow from, so that it stays whole if the s
 
 import xarray as xr
 
-from cosmoxr.estimators.resampling.index_sets import counts
 from cosmoxr.numerics.memo import digest
 from cosmoxr.store.arrays import storable
 from cosmoxr.store.lazy import lazy_variable
@@ -33,13 +32,15 @@ def index_key(index_sets: xr.Dataset) -> str:
 
 
 def with_counts(index_sets: xr.Dataset) -> xr.Dataset:
-    """Add what is drawn from the seed, lazily, unless it is there."""
-    missing = {
-        name: lazy_variable(dims, [index_sets.sizes[dim] for dim in dims], dtype, compute, chunk)
-        for name, ((dims, dtype), compute, chunk) in counts(index_sets).items()
-        if name not in index_sets
-    }
-    return index_sets.assign(missing) if missing else index_sets
+    """Add a bootstrap's ``counts``, drawn lazily from the seed, unless they are there."""
+    if "counts" in index_sets or "draws" not in index_sets.attrs:
+        return index_sets
+    # This brings in the whole likelihood, which reading a store otherwise does without.
+    from cosmoxr.estimators.resampling.index_sets import counts
+
+    (dims, dtype), compute, chunk = counts(index_sets)["counts"]
+    shape = [index_sets.sizes[dim] for dim in dims]
+    return index_sets.assign(counts=lazy_variable(dims, shape, dtype, compute, chunk))
 
 
 def as_stored(index_sets: xr.Dataset) -> xr.Dataset:

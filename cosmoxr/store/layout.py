@@ -68,8 +68,8 @@ class Place(NamedTuple):
         for kind, label in zip(self._fields, self, strict=True):
             if not isinstance(label, str) or not _LABEL.fullmatch(label):
                 raise StoreError(
-                    f"{label!r:.80} cannot label the {kind} in a store. A label has up to 200 letters, digits "
-                    "and _ + -, and starts with a letter or a digit."
+                    f"{label!r:.80} cannot label the {kind} in a store. A label has up to 200 letters, "
+                    "digits and _ + -, and starts with a letter or a digit."
                 )
         return self
 
@@ -92,6 +92,7 @@ def folder_names(names: Iterable[str]) -> list[str]:
     return folders
 
 
-def is_url(location: object) -> bool:
-    """Tell whether a location is a URL, even one whose two slashes `pathlib` has merged."""
-    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+:[/:]", str(location)) is not None
+def as_url(location: object) -> str | None:
+    """Return a location if it is a URL, with both its slashes even if `pathlib` has merged them."""
+    text = str(location)
+    return re.sub(r"^([^:]+):/(?!/)", r"\1://", text) if re.match(r"[A-Za-z][\w+.-]+:[/:]", text) else None

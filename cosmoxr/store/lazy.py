@@ -43,6 +43,6 @@ def lazy_variable(
     attrs: Mapping[str, Any] | None = None,
 ) -> xr.Variable:
     """Return a variable whose rows come from ``fetch(start, stop)``, at most one chunk at a time."""
-    array = indexing.LazilyIndexedArray(_Rows(fetch, shape, dtype, chunk))
-    cached = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(array))
+    array: Any = indexing.LazilyIndexedArray(_Rows(fetch, shape, dtype, chunk))
+    cached = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(array))  # type: ignore[no-untyped-call]
     return xr.Variable(dims, cached, attrs, {"preferred_chunks": {dims[0]: chunk}}, fastpath=True)

@@ -7,10 +7,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from cosmoxr.estimators.job import Arrays
+from cosmoxr.numerics.memo import digest
 from cosmoxr.store.folder import Folder
-from cosmoxr.store.layout import STAGING
+from cosmoxr.store.layout import STAGING, Place
 
-_PIECES = f"{STAGING}/pieces"
+
+def _folder_of(folder: Folder, place: Place) -> Path:
+    return folder.path / STAGING / f"pieces-{digest(str(place))}"
 
 
 def _read(path: Path) -> Arrays:
@@ -24,8 +27,8 @@ class Pieces:
     They are not flushed to the disk: one that a power cut spoils fails its checksum, and is computed again.
     """
 
-    def __init__(self, folder: Folder, key: str) -> None:
-        self._folder = folder.path / _PIECES / key
+    def __init__(self, folder: Folder, place: Place, key: str) -> None:
+        self._folder = _folder_of(folder, place) / key
 
     def _path(self, span: range) -> Path:
         return self._folder / f"{span.start}-{span.stop}.npz"
@@ -52,11 +55,7 @@ class Pieces:
         """Return the rows of one of `spans`."""
         return _read(self._path(span))
 
-    def discard(self) -> None:
-        """Delete them, once their result is stored."""
-        shutil.rmtree(self._folder, ignore_errors=True)
 
-
-def discard_pieces(folder: Folder) -> None:
-    """Delete the pieces of every fit."""
-    shutil.rmtree(folder.path / _PIECES, ignore_errors=True)
+def discard_pieces(folder: Folder, place: Place) -> None:
+    """Delete the pieces under some labels, whatever their settings, once a result is stored there."""
+    shutil.rmtree(_folder_of(folder, place), ignore_errors=True)

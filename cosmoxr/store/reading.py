@@ -5,7 +5,7 @@ import xarray as xr
 from cosmoxr.errors import unknown
 from cosmoxr.store.files import Location, StorageOptions, files_at
 from cosmoxr.store.index_sets import with_counts
-from cosmoxr.store.layout import STAGING, Damaged
+from cosmoxr.store.layout import Damaged
 from cosmoxr.store.nodes import ORIGINAL_NAME, Node
 from cosmoxr.store.store import Store, identity_of, is_stale
 
@@ -48,7 +48,9 @@ def _tree(store: Store) -> xr.DataTree:
     attrs = {name: value for name, value in store.attrs.items() if name != "fits"}
     order = ["/".join(labels) for *labels, _ in store.attrs["fits"]]
     root = xr.Dataset(attrs=attrs | {"fits": order, "unfinished": unfinished})
-    return xr.DataTree.from_dict({"/": root, **groups})
+    tree = xr.DataTree.from_dict({"/": root, **groups})
+    tree.encoding["source"] = store.files.location
+    return tree
 
 
 def open_store(store: Location, *, storage_options: StorageOptions = None) -> xr.DataTree:
@@ -77,10 +79,8 @@ def open_store(store: Location, *, storage_options: StorageOptions = None) -> xr
     try:
         return _tree(Store(files))
     except Damaged:
-        if not files.has(STAGING):
-            raise
-    # A running writer may have moved a group while it was being read.
-    return _tree(Store(files))
+        # A running writer may have moved a group while it was being read.
+        return _tree(Store(files))
 
 
 def stored_data(store: xr.DataTree | Location, label: str) -> list[xr.Dataset]:

@@ -56,7 +56,8 @@ def save(
     """
     if not isinstance(result, xr.Dataset) or not {"data_hash", "model", "method"} <= result.attrs.keys():
         raise InputError(
-            f"save needs the Dataset that an estimator returned, not a {type(result).__name__} without its attributes."
+            "save needs a Dataset that an estimator returned, with its attributes; "
+            f"this {type(result).__name__} is not one."
         )
     sources, attrs = _as_fitted(result, data), result.attrs
     place = Place(

@@ -14,19 +14,19 @@ from cosmoxr.store.layout import (
     Place,
     StoreError,
 )
-from cosmoxr.store.nodes import Node, attributes_in, unsealed
+from cosmoxr.store.nodes import Node, attributes_in, group_metadata, unsealed
 
 
 def root_attributes(files: Files) -> dict[str, Any]:
     """Read the root, and refuse anything but a store in a format that this version knows."""
     (content,) = files.read([METADATA])
-    if content is None:
-        if files.has(STAGING):
+    attrs = attributes_in(content or b"")
+    if attrs.get("format") != FORMAT:
+        if files.read([f"data/{METADATA}"]) == [group_metadata()]:
+            raise Damaged(files.name, f"{METADATA} is {'missing' if content is None else 'damaged'}")
+        if content is None and files.has(STAGING):
             raise StoreError(f"{files.name} holds no result yet. Run its recipe to finish it.")
         raise StoreError(f"There is no cosmoxr store at {files.name}. 'cosmoxr run RECIPE' makes one.")
-    attrs = attributes_in(content)
-    if attrs.get("format") != FORMAT:
-        raise StoreError(f"{files.name} is not a cosmoxr store, or its {METADATA} is damaged.")
     if isinstance(version := attrs.get("format_version"), int) and version > FORMAT_VERSION:
         raise StoreError(
             f"{files.name} has store format {version}, and this cosmoxr reads format {FORMAT_VERSION}. "

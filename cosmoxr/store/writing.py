@@ -26,13 +26,18 @@ from cosmoxr.store.layout import (
 from cosmoxr.store.nodes import Contents, Node, encoded, group_metadata
 from cosmoxr.store.store import Store, identity_of, needed_by
 
-_PACKAGES = ("cosmoxr", "numpy", "scipy", "pandas", "xarray", "dask")
+_PACKAGES = ("cosmoxr", "numpy", "scipy", "pandas", "xarray", "dask", "emcee")
 _LISTED = 8
 
 
 def _versions() -> dict[str, str]:
     loaded = {name: sys.modules[name].__version__ for name in _PACKAGES if name in sys.modules}
     return {"python": platform.python_version(), **loaded}
+
+
+def _new_root(places: Sequence[Place]) -> dict[str, Any]:
+    fits = [[*place, ""] for place in places]
+    return {"format": FORMAT, "format_version": FORMAT_VERSION, "title": "", "recipe": "", "fits": fits}
 
 
 def _data_files(sources: Sequence[Source], columns: Columns) -> Contents:
@@ -53,8 +58,12 @@ class Writer:
 
     def __init__(self, folder: Folder, location: Location, overwrite: bool) -> None:
         self.folder, self.overwrite, files = folder, overwrite, Files(location)
-        new = {"format": FORMAT, "format_version": FORMAT_VERSION, "title": "", "recipe": "", "fits": []}
-        self._store = Store(files, None if files.has(METADATA) else new)
+        try:
+            self._store = Store(files, None if files.has(METADATA) or folder.results() else _new_root([]))
+        except Damaged:
+            if not overwrite:
+                raise
+            self._store = Store(files, _new_root(folder.results()))
         self._nodes: dict[str, Node | None] = {}
         self._columns: dict[tuple[Source, ...], Columns] = {}
 
@@ -79,8 +88,11 @@ class Writer:
     def changes(self, place: Place, identity: Identity) -> list[str]:
         """Say what a fit would replace, other than a part of itself."""
         result, data = self.stored(place.result), self.stored(place.observations)
-        own = identity.changes_from(identity_of(result)) if result else []
-        return own or (data_changes(data.notes["columns"], identity.columns) if data else [])
+        if result and (own := identity.changes_from(identity_of(result))):
+            return own
+        if data and data_changes(identity.columns, data.notes["columns"]):
+            return data_changes(data.notes["columns"], identity.columns)
+        return []
 
     def index_changes(self, place: Place, index_sets: xr.Dataset | None) -> list[str]:
         """Say whether a fit would replace the index sets of other models."""
@@ -124,22 +136,21 @@ class Writer:
     def announce(self, fits: Mapping[Place, Identity], **recipe: str) -> None:
         """Record which fits are wanted, so that readers can name those that are not done.
 
-        With a ``title`` and a ``recipe``, these fits come first, and others that were never done are forgotten.
+        With a ``title`` and a ``recipe`` these fits come first, and nothing more is wanted of any other.
         """
         listed, keys = self._store.fits, {place: identity.key for place, identity in fits.items()}
-        if recipe:
-            for place in listed.keys() - keys.keys():
-                if not self._store.files.has(place.result):
-                    del listed[place]
-                elif result := self.stored(place.result):
-                    listed[place] = identity_of(result).key
+        for place in listed.keys() - keys.keys():
+            if recipe and not self._store.files.has(place.result):
+                del listed[place]
+            elif (recipe or not listed[place]) and (result := self.stored(place.result)):
+                listed[place] = identity_of(result).key
         order = (keys | listed | keys) if recipe else (listed | keys)
         attrs: dict[str, Any] = {
             **self._store.attrs,
             **recipe,
             "fits": [[*p, key] for p, key in order.items()],
         }
-        if attrs != self._store.attrs:
+        if attrs != self._store.attrs or "versions" not in attrs:
             self._store.attrs = attrs | {"versions": _versions()}
             self.folder.put_root(group_metadata(self._store.attrs))
 
