@@ -1,4 +1,4 @@
-"""DESI DR2 + compressed CMB + Pantheon+ in flat w0waCDM, beside Cobaya with CAMB. It needs the ``peers`` extra.
+"""DESI DR2 + compressed CMB + Pantheon+ in flat w0waCDM, beside Cobaya with CAMB (the ``peers`` extra).
 
 The figure is CPU time over effective samples. cosmoxr pays for a whole run: compression, fit, burn-in and
 summary. Cobaya runs for a minute, from a point of the posterior and with its covariance, so nothing is scaled

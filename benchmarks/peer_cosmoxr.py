@@ -7,6 +7,9 @@ import numpy as np
 import cosmoxr as cx
 from benchmarks.peer_jobs import BOUNDS, NAMES, effective_size, timed
 
+# Naming them loads their libraries now, as the peers' imports do.
+from cosmoxr import gls, load
+
 MODEL = "flat_w0wacdm"
 PRIORS = dict(zip(NAMES[:3], BOUNDS.tolist(), strict=False))
 
@@ -32,7 +35,7 @@ class Peer:
     batch_sizes = (512, 4096)
 
     def __init__(self, folder):
-        self.data = [cx.load("desi_dr2"), cx.load("pantheon_plus")]
+        self.data = [load("desi_dr2"), load("pantheon_plus")]
 
     @cached_property
     def _function(self):
@@ -46,7 +49,7 @@ class Peer:
         return self._function(points[:, :3])
 
     def best_fit(self, start):
-        return float(cx.gls(self.data, MODEL, priors=PRIORS).chi2)
+        return float(gls(self.data, MODEL, priors=PRIORS).chi2)
 
     def own_jobs(self):
         costs = {}

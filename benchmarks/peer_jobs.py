@@ -1,7 +1,7 @@
-"""One contestant of `benchmarks.peers`, in a process of its own: ``python -m benchmarks.peer_jobs NAME FOLDER JOB``.
+"""One contestant of `benchmarks.peers`, run as ``python -m benchmarks.peer_jobs NAME FOLDER warm|cold``.
 
 The fit is DESI DR2 + Pantheon+ in flat w0waCDM. Module ``peer_NAME`` has a class ``Peer(folder)`` with
-``chi2(x)``, ``best_fit(start)`` and ``refit(row, start)``, and with ``batch`` and ``sample`` if it has its own.
+``chi2(x)``, ``best_fit(start)`` and ``refit(row, start)``, and perhaps its own ``batch`` or ``sample``.
 This module imports only NumPy, so that each contestant pays for its own imports.
 """
 

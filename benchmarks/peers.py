@@ -1,8 +1,8 @@
 """cosmoxr beside the peers, on DESI DR2 + Pantheon+ in flat w0waCDM. It needs the ``peers`` extra.
 
-Each contestant runs in its own processes on one core, and times are CPU times. The peers start their chains in
-the posterior and pay for no burn-in. None has a jackknife, so theirs is the number of rows times the quicker of
-two leave-one-out refits from the best fit. Names on the command line choose some of the peers.
+Each contestant runs in its own processes on one core, and times are CPU times. The peers start their chains
+in the posterior and pay for no burn-in. None has a jackknife, so theirs is the number of rows times the
+quicker of two leave-one-out refits from the best fit. Names on the command line choose some of the peers.
 """
 
 import json

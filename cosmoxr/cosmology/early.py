@@ -16,6 +16,7 @@ from cosmoxr.cosmology.distances import transverse
 from cosmoxr.cosmology.early_integrals import PROBES, WINDOW, integrals
 from cosmoxr.cosmology.model import Model
 from cosmoxr.cosmology.radiation import OMEGA_NU, excess_density
+from cosmoxr.errors import InputError
 from cosmoxr.typing import FloatArray, Values
 
 #: The calibrated ranges of omega_b, and of omega_bc together with dark energy and curvature at recombination.
@@ -25,8 +26,8 @@ OMEGA_B, OMEGA_BC = (0.005, 0.1), (0.005, 1.0)
 SHAPE_LIMITS = np.array([0.25, 0.15, 0.05, 0.05])
 #: The largest share of the density at nucleosynthesis that may be dark energy.
 NUCLEOSYNTHESIS_LIMIT = 0.01
-#: The same at recombination, for θ*, R and l_A. A compressed CMB assumes a standard early universe. Given more
-#: dark energy than this, it would be fitted by hiding matter from omega_bc, which the CMB itself rules out.
+#: The same at recombination, for θ*, R and l_A. A compressed CMB assumes a standard early universe. More
+#: dark energy than this could fit it by hiding matter from omega_bc, which the CMB itself rules out.
 CMB_LIMIT = 0.1
 COEFFICIENTS = Path(__file__).with_name("early_coefficients.txt")
 
@@ -106,7 +107,13 @@ def _lengths(model: Model, values: Values) -> tuple[Any, Any, Any]:
     known = cast(dict[str, Any], values)
     if "early lengths" not in known:
         with np.errstate(all="ignore"):
-            sums = integrals(model, values)
+            try:
+                sums = integrals(model, values)
+            except (ArithmeticError, LookupError, ValueError) as error:
+                raise InputError(
+                    f"With BBN or the CMB, the law of model {model.name!r} must hold up to z = 1e9, but it "
+                    f"fails with {type(error).__name__}: {error}. Say what it is at high redshift."
+                ) from error
             state = recombination(sums[2:], values)
             drag, star, distance = _remainders(state)
             distance = distance + sums[0]

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.interpolate import interp1d
 from scipy.optimize import least_squares
 
 import cosmoxr as cx
@@ -121,6 +122,12 @@ def test_a_model_that_gives_only_its_expansion_is_refused(source):
     model = cx.Model("coasting", expansion=lambda z, n: (1 + z) ** n, priors={"n": (0, 3)})
     with pytest.raises(cx.InputError, match="no early universe"):
         cx.gls(data(source), model)
+
+
+def test_a_law_that_ends_before_the_early_universe_is_refused():
+    table = interp1d([0, 1, 100], [-0.9, -1, -1])
+    with pytest.raises(cx.InputError, match="must hold up to z = 1e9"):
+        cx.gls(data("bbn"), cx.Model("tabulated", w=lambda z: table(z)))
 
 
 @pytest.mark.parametrize(
