@@ -9,6 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 #: The command line, to be followed by its arguments.
 COSMOXR = [sys.executable, "-m", "cosmoxr"]
+#: CPU times are taken with one BLAS thread. A whole process runs as a user would start it.
+ALL_CORES = {key: value for key, value in os.environ.items() if key != "OPENBLAS_NUM_THREADS"}
 PAPER_MODELS = ("flat_lcdm", "lcdm", "flat_wcdm", "wcdm", "flat_w0wacdm")
 PAPER_PRIORS = {
     "Omega_m": (0.01, 0.9),
@@ -32,10 +34,9 @@ def seconds(function, repeat=1, clock=time.process_time):
 
 def process(command, cwd=None):
     """Run a command to its end, and return its wall time in seconds and its peak memory in GB."""
-    environment = {key: value for key, value in os.environ.items() if key != "OPENBLAS_NUM_THREADS"}
     start = time.perf_counter()
     child = subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        list(map(str, command)), cwd=cwd, env=ALL_CORES, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
     errors = child.stderr.read().decode()
     _, status, usage = os.wait4(child.pid, 0)

@@ -39,7 +39,7 @@ _HOMES = {
     **{method: f"estimators.methods.{method}" for method in METHODS},
 }
 
-__all__ = [*_HOMES, "plot"]  # noqa: PLE0604
+__all__ = [*_HOMES, "plot"]
 
 
 def __getattr__(name: str) -> Any:

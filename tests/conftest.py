@@ -20,3 +20,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("Set COSMOXR_TEST_DATA to the folder of published data files.")
     return folder
+
+
+@pytest.fixture(scope="session")
+def paper_data():
+    """Pantheon+SH0ES as arXiv:2601.16197 selects it."""
+    import cosmoxr as cx
+
+    return cx.load("pantheon_plus_sh0es", z_min=0, heliocentric=False)
+
+
+@pytest.fixture(scope="session")
+def few_supernovae(paper_data):
+    """Every twelfth row of it: correlated and calibrated, but small enough for dense loops."""
+    return paper_data.isel(observation=slice(5, None, 12))

@@ -20,6 +20,7 @@ amplitude ``<name>``. The attribute ``binned`` marks rows that are bins of a lar
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -135,7 +136,7 @@ def as_source(dataset: xr.Dataset, name: str | None = None) -> Source:
         valid = ((array := read(variable)) > 0) & (array <= MAX_REDSHIFT)
         return require(variable, array, valid, f"above 0 and at most {MAX_REDSHIFT:g}")
 
-    empty = np.empty(0)
+    empty: Array = np.empty(0)
     column = "value" if probe != "supernovae" else "m" if "m" in variables else "mu"
     z = empty if probe == "gaussian" else redshift("z")
     z_hel, mu_cepheid, quantity = empty, empty, empty
@@ -182,7 +183,7 @@ Data = xr.Dataset | Sequence[xr.Dataset]
 
 def as_sources(data: Data) -> tuple[Source, ...]:
     """Check one Dataset or several, and give each a name of its own."""
-    datasets = data if isinstance(data, list | tuple) else [data]
+    datasets: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if not datasets:
         raise InputError("The list of data is empty.")
     sources: dict[str, Source] = {}

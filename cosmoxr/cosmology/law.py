@@ -33,7 +33,7 @@ def _by_point(function: Function, z: FloatArray, arguments: Values) -> Any:
     columns = [array.reshape(len(z), -1).T for array in (z, *rest)]
     result = np.empty(columns[0].shape)
     for point, (redshifts, *values) in enumerate(zip(*columns, strict=True)):
-        result[point] = function(
+        result[point] = 1.0 * function(
             redshifts.copy(), **{k: v[0] for k, v in zip(arguments, values, strict=True)}
         )
     return result.T.reshape(z.shape)
@@ -41,7 +41,9 @@ def _by_point(function: Function, z: FloatArray, arguments: Values) -> Any:
 
 def _by_element(function: Function, z: FloatArray, arguments: Values) -> Any:
     def one(redshift: float, *values: float) -> Any:
-        return function(np.float64(redshift), **dict(zip(arguments, map(np.float64, values), strict=True)))
+        return 1.0 * function(
+            np.float64(redshift), **dict(zip(arguments, map(np.float64, values), strict=True))
+        )
 
     return np.vectorize(one, otypes=[float])(z, *arguments.values())
 
@@ -72,7 +74,9 @@ def _ingredients(function: Function) -> tuple[list[Function], dict[str, Any]]:
             continue
         used = inspect.getclosurevars(current)
         for name, value in {**used.globals, **used.nonlocals}.items():
-            members = [getattr(value, n, None) for n in current.__code__.co_names if inspect.ismodule(value)]
+            members: list[Any] = [
+                getattr(value, n, None) for n in current.__code__.co_names if inspect.ismodule(value)
+            ]
             functions.extend(f for f in (value, *members) if _is_users(f) and f not in functions)
             if isinstance(value, int | float | str | list | tuple | np.ndarray):
                 constants[name] = digest(value) if isinstance(value, np.ndarray) else repr(value)

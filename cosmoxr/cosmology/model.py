@@ -125,10 +125,10 @@ class Model:
         return points
 
     @cached_property
-    def breaks(self) -> tuple[float, ...]:
-        """The values of ln(1+z) at which the law jumps or bends whatever its parameters are."""
+    def _corners(self) -> list[list[float]]:
+        """The values of ln(1+z) at which the law jumps or bends at the probe points, grouped by place."""
         if self._breaks is not None:
-            return self._breaks
+            return []
 
         def law(x: FloatArray, row: IntArray) -> FloatArray:
             return np.asarray(self.law(np.expm1(x), Rows(self.probe_points, row)))
@@ -136,9 +136,19 @@ class Model:
         with np.errstate(all="ignore"):
             integral = Antiderivative(law, _PROBE_POINTS, _BREAK_SEARCH)
         corners = np.sort(np.concatenate([integral.corners(row) for row in range(_PROBE_POINTS)]))
+        return [place.tolist() for place in np.split(corners, np.flatnonzero(np.diff(corners) > 1e-4) + 1)]
+
+    @cached_property
+    def breaks(self) -> tuple[float, ...]:
+        """The values of ln(1+z) at which the law jumps or bends whatever its parameters are."""
         # A corner may vanish at one point, where its two sides happen to agree.
-        shared = np.split(corners, np.flatnonzero(np.diff(corners) > 1e-4) + 1)
-        return tuple(float(np.median(place)) for place in shared if len(place) > _PROBE_POINTS / 2)
+        found = (float(np.median(place)) for place in self._corners if len(place) > _PROBE_POINTS / 2)
+        return self._breaks or tuple(found)
+
+    @property
+    def has_moving_corners(self) -> bool:
+        """Whether the law jumps or bends at redshifts that depend on its parameters."""
+        return sum(len(place) == 1 for place in self._corners) > _PROBE_POINTS / 2
 
     def with_radiation(self) -> "Model":
         """Return this model with photons and neutrinos in its background."""

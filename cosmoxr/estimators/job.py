@@ -109,14 +109,16 @@ class Sweep:
         from dask.delayed import delayed
 
         sizes, spans = self.base.sizes, _spans(self.size, self.chunk)
-        pieces = [self.task(span.start, span.stop) for span in spans]
+        pieces: list[Any] = [self.task(span.start, span.stop) for span in spans]
         totals = delayed(self.reduce, traverse=False)(delayed(concatenated)(pieces))
         variables = {
             **{n: xr.Variable(k.dims, _as_array(totals[n], k, sizes)) for n, k in self.totals.items()},
             **{n: _stacked([piece[n] for piece in pieces], spans, k, sizes) for n, k in self.rows.items()},
             **{name: lazy.as_variable(sizes) for name, lazy in self.lazy_index_sets.items()},
         }
-        return self.base.assign(variables).assign(self.index_sets.data_vars)
+        return (
+            self.base.assign(variables).assign(self.index_sets.data_vars).assign_attrs(self.index_sets.attrs)
+        )
 
 
 #: A finished result, or the work that leads to one.

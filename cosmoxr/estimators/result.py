@@ -4,6 +4,7 @@
 ``best_fit, role (parameter)``        the fit to the whole data; free, solved, fixed or derived
 ``chi2``, ``chi2_source (source)``    its χ², and the split by source, Gaussian priors included
 ``residual (observation)``            data minus best fit, one source after another
+``z, observed (observation)``         the redshift and the value that was fitted
 ``estimate, sigma (parameter)``       the method's estimate and error; NaN where it has none
 ``lower, upper (parameter)``          a 68.3% interval
 ``covariance``                        over ``parameter`` and ``parameter_2``
@@ -27,6 +28,7 @@ import xarray as xr
 import cosmoxr
 from cosmoxr.catalogues.layout import variable
 from cosmoxr.estimators.curves import CURVES, LEVELS, PIVOT_QUANTITIES, Curves
+from cosmoxr.estimators.diagnostics.footprint import footprint
 from cosmoxr.estimators.job import Arrays, Layout
 from cosmoxr.likelihood.analysis import data_hash
 from cosmoxr.likelihood.fit import Fit
@@ -163,7 +165,7 @@ def base_result(
     statistics: Arrays | None = None,
     coords: Mapping[str, Any] | None = None,
 ) -> xr.Dataset:
-    """Return the best fit with its labels, some further coordinates, and any of `STATISTICS` that are known."""
+    """Return the labelled best fit, with further coordinates and any `STATISTICS` that are known."""
     analysis, parameters, c = fit.analysis, reporter.parameters, fit.curvature.coefficients
     pairs = zip(fit.designs[: len(analysis.sources)], fit.problem.columns, strict=False)
     arrays = {
@@ -202,4 +204,5 @@ def base_result(
     variables |= {
         name: xr.Variable((), array, fastpath=True) for name, array in arrays.items() if not array.ndim
     }
-    return xr.Dataset(variables, {**labels, **(coords or {})}, attrs)
+    more, about = footprint(fit)
+    return xr.Dataset(variables | more, {**labels, **(coords or {})}, attrs | about)

@@ -67,8 +67,8 @@ class Analysis:
             "constraints": constraints,
             "derived": derived,
             "allow_overlap": allow_overlap,
-            "foreign": foreign,
         }
+        self.foreign = foreign
         self._derived = {name: Expression(text) for name, text in (derived or {}).items()}
         self.parameters, self.nuisances = settle(
             self.sources,
@@ -82,7 +82,7 @@ class Analysis:
             foreign,
         )
         self.model = self.parameters.model
-        self.reductions = reductions(self.model)
+        self.reductions = reductions(as_model(model))
         self.overlaps = overlaps(self.sources) + self._calibrated_twice()
         if self.overlaps and not allow_overlap:
             raise InputError(
@@ -102,8 +102,9 @@ class Analysis:
 
     def with_model(self, model: str | Model) -> "Analysis":
         """Return the same analysis of another model."""
-        foreign = {*self._arguments["foreign"], *self.parameters.roles}
-        return Analysis(self.sources, model, **{**self._arguments, "foreign": foreign})
+        return Analysis(
+            self.sources, model, **self._arguments, foreign={*self.foreign, *self.parameters.roles}
+        )
 
     @cached_property
     def terms(self) -> tuple[Source, ...]:

@@ -8,8 +8,7 @@ from cosmoxr.likelihood.objective import Objective
 from cosmoxr.likelihood.problem import Problem
 from cosmoxr.typing import BoolArray, FloatArray
 
-#: A larger step than the solver's keeps rounding out of the second derivatives.
-_STEP = 5e-4
+_STEP = 3e-3
 #: In scaled parameters: a direction whose σ is over 30 times the scale of the priors is not measured.
 _SINGULAR = 1e-3
 
@@ -28,8 +27,23 @@ class Curvature(NamedTuple):
     response: FloatArray
     #: A square root of the covariance of the free parameters, no wider than their priors, to guide searches.
     root: FloatArray
+    #: How the parameters and c change by one σ along each independent measured direction (last axis).
+    on_values: FloatArray
+    on_c: FloatArray
     #: The whole vector c at the best fit.
     coefficients: FloatArray
+
+
+def _hessian(problem: Problem, u: FloatArray) -> FloatArray:
+    """Return half the Hessian in scaled parameters. Extrapolation allows steps far above rounding."""
+    parameters, row = problem.parameters, np.zeros(1, dtype=int)
+    room = np.minimum(u - parameters.lower / parameters.scale, parameters.upper / parameters.scale - u)
+    step = _STEP if room.min(initial=np.inf) > 2 * _STEP else _STEP / 30
+    fine, coarse = (
+        Objective(problem, problem.reduced.gram, row, step=h).expand(u[None], row).hessian[0]
+        for h in (step, 2 * step)
+    )
+    return np.asarray((4 * fine - coarse) / 3)
 
 
 def curvature(problem: Problem, values: FloatArray) -> Curvature:
@@ -37,10 +51,7 @@ def curvature(problem: Problem, values: FloatArray) -> Curvature:
     parameters, scale = problem.parameters, problem.parameters.scale
     x, count, solved = values[parameters.columns(parameters.free)], len(scale), len(parameters.solved)
     with np.errstate(all="ignore"):
-        row = np.zeros(1, dtype=int)
-        hessian = (
-            Objective(problem, problem.reduced.gram, row, step=_STEP).expand(x[None] / scale, row).hessian[0]
-        )
+        hessian = _hessian(problem, x / scale)
         stiffness, axes = np.linalg.eigh(hessian if np.isfinite(hessian).all() else np.zeros_like(hessian))
         measured = stiffness > _SINGULAR
 
@@ -65,5 +76,7 @@ def curvature(problem: Problem, values: FloatArray) -> Curvature:
         unmeasured=moved > 1e-2 * np.linalg.norm(on_values, axis=1),
         response=-on_values @ on_c.T,
         root=scale[:, None] * axes / np.sqrt(np.maximum(stiffness, 1)),
+        on_values=on_values,
+        on_c=on_c,
         coefficients=c[:, -1],
     )

@@ -83,8 +83,9 @@ def _fit_on(analysis: Analysis, rung: tuple[int | None, int | None], optimizer: 
     if not np.isfinite(problem.reduced.root).all():
         names = [name for name in problem.parameters.solved if name != "h_rd"]
         raise InputError(
-            f"The data cannot tell {', '.join(names)} apart: a template is zero in every row, or repeats the "
-            "offset or another template, or there are only calibrators. Remove one, or give it a Gaussian prior."
+            f"The data cannot tell {', '.join(names)} apart: a template is zero in every row, or repeats "
+            "the offset or another template, or there are only calibrators. Remove the template, or give "
+            "it a Gaussian prior."
         )
     best = _search(problem, optimizer)
     return Fit(analysis, designs, problem, best.values[0], float(best.chi2[0]), Status(best.status[0]))
@@ -97,7 +98,7 @@ def fit(analysis: Analysis, optimizer: Optimizer = "auto") -> Fit:
     def climb() -> tuple[int | None, int | None]:
         for term in analysis.terms:
             term.check_covariance()
-        for rung in LADDER:
+        for rung in (r for r in LADDER if r[1] is None or not analysis.model.has_moving_corners):
             if rung[0] is None and max(len(term.value) for term in analysis.terms) > MAX_UNCOMPRESSED_ROWS:
                 raise FitError(
                     f"{analysis.model.name} changes too sharply to be compressed, which more than "

@@ -43,7 +43,7 @@ class Minima(NamedTuple):
 def _descend(
     objective: Objective, u: FloatArray, lower: FloatArray, upper: FloatArray, optimizer: Optimizer
 ) -> tuple[FloatArray, BoolArray]:
-    if not u.shape[1]:
+    if not u.size:
         return u, np.ones(len(u), dtype=bool)
     if optimizer == "auto":
         return newton(objective.expand, u, lower, upper)
@@ -67,7 +67,7 @@ def _constrained(
 ) -> tuple[FloatArray, BoolArray]:
     """Descend freely, and then push whatever violates a constraint back with a rising penalty."""
     u, converged = _descend(objective, u, lower, upper, optimizer)
-    if not objective.problem.parameters.constraints:
+    if not (objective.problem.parameters.constraints and len(u)):
         return u, converged
     rows = np.flatnonzero(_excess(objective.problem, u) > 0)
     for penalty in _PENALTIES if rows.size else ():
@@ -85,7 +85,7 @@ def minimise(
     optimizer: Optimizer = "auto",
     pinned: Mapping[str, FloatArray] | None = None,
     reduced: Reduced | None = None,
-    rough: bool = False,
+    ceiling: FloatArray | float = np.inf,
 ) -> Minima:
     """Find the best of several local minima for each of n fits.
 
@@ -100,8 +100,8 @@ def minimise(
         Values at which to hold free parameters. NaN leaves one free in that fit.
     reduced : Reduced
         ``problem.reduce(gram)``, if it is at hand.
-    rough : bool
-        Keep whatever the batched solver reaches, instead of handing unfinished fits to Py-BOBYQA.
+    ceiling : float or ndarray of shape (n,)
+        A fit that is stuck above this χ² is of no interest. It fails instead of going on to Py-BOBYQA.
     """
     with np.errstate(all="ignore"):
         parameters, scale, pinned = problem.parameters, problem.parameters.scale, pinned or {}
@@ -125,7 +125,11 @@ def minimise(
         best = order[np.flatnonzero(np.diff(owner[order], prepend=-1))]
         u, converged, lower, upper = u[best], converged[best], lower[best], upper[best]
 
-        if optimizer == "auto" and not rough and (stuck := np.flatnonzero(~converged)).size:
+        ceiling, stuck = np.broadcast_to(ceiling, len(u)), np.flatnonzero(~converged)
+        if optimizer == "auto" and stuck.size:
+            stuck = stuck[
+                replace(objective, owner=stuck).value(u[stuck], np.arange(len(stuck))) < ceiling[stuck]
+            ]
             u[stuck], converged[stuck] = _constrained(
                 replace(objective, owner=stuck), u[stuck], lower[stuck], upper[stuck], "bobyqa"
             )
@@ -134,7 +138,7 @@ def minimise(
         values, chi2 = parameters.table(point, len(u)), np.vecdot(c.T, np.matvec(gram, c.T))
         excess = _excess(problem, u)
         bound = (((u <= lower) | (u >= upper)) & (lower < upper)).any(axis=1) | (excess > -10 * MARGIN)
-        failed = ~((converged | rough) & np.isfinite(chi2) & (excess <= 0))
+        failed = ~(converged & np.isfinite(chi2) & (excess <= 0))
         status = np.where(failed, Status.FAILED, np.where(bound, Status.ON_BOUND, Status.CONVERGED))
         values[failed], chi2[failed] = np.nan, np.nan
         minima = Minima(values, chi2, status.astype(np.uint8))
@@ -155,7 +159,7 @@ def minimise(
             np.searchsorted(rows, np.concatenate([rows, owner[again]])),
             optimizer=optimizer,
             pinned={name: held[rows] for name, held in pinned.items()},
-            rough=rough,
+            ceiling=ceiling[rows],
         )
         for ours, theirs in zip(minima, refits, strict=True):
             ours[rows] = theirs

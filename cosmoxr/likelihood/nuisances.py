@@ -45,8 +45,8 @@ def nuisances_of(sources: Sequence[Source], *, h_is_known: bool, M_is_known: boo
             )
     if M_is_known and supernovae and not magnitudes:
         raise InputError(
-            f"A prior on M has no meaning for {supernovae[0].name}, which gives distance moduli, not apparent "
-            "magnitudes. Put the prior on h instead."
+            f"A prior on M has no meaning for {supernovae[0].name}, which gives distance moduli, not "
+            "apparent magnitudes. Put the prior on h instead."
         )
     if M_is_known and len(calibrated or magnitudes) > 1:
         names = " and ".join(source.name for source in calibrated or magnitudes)

@@ -14,7 +14,7 @@ from cosmoxr.numerics.chebyshev import Panels
 from cosmoxr.numerics.memo import digest, remember
 from cosmoxr.typing import FloatArray, Values
 
-_NONE = np.empty(0)
+_NONE: FloatArray = np.empty(0)
 #: A BAO quantity as (c/H0 r_d)^a D_M^b D_H^c z^d (1+z)^e times a constant, with distances in c/H0.
 _POWERS = {
     "DM_over_rd": (1, 1, 0, 0, 0, 1),

@@ -162,7 +162,7 @@ class Problem(Predictor):
 
     @property
     def _diagonal(self) -> FloatArray:
-        return self.gram[0].diagonal()
+        return self.gram.diagonal(axis1=1, axis2=2).ravel()
 
     @cached_property
     def reduced(self) -> Reduced:
@@ -177,7 +177,8 @@ class Problem(Predictor):
         """Return `chi2` and, where the BAO scale is solved, half its second derivative in that scale."""
         if x.ndim == 2 and x.shape[1] > _TILE:
             tiles = [self.profile(x[:, i : i + _TILE]) for i in range(0, x.shape[1], _TILE)]
-            return tuple(np.concatenate(part) for part in zip(*tiles, strict=True))
+            chi2, stiffness = np.concatenate(tiles, axis=1)
+            return chi2, stiffness
         gram, split = self.reduced.gram[0], self.scaled
         with np.errstate(all="ignore"):
             c = self.coefficients(self.parameters.point(x), x.shape[1:])

@@ -11,10 +11,10 @@ from cosmoxr.numerics.threads import one_blas_thread
 from cosmoxr.typing import FloatArray, IntArray
 
 _LANDMARKS, _REACH_IN_SIGMA = 15, 8.0
-#: A landmark's χ² is an estimate, so one that is this much worse than the refit still gets a search.
-_DOUBT = 0.5
+#: A landmark's χ² is an estimate: the gain in it may be larger by this share, and χ² lower by this much.
+_DOUBT, _SLACK = 0.25, 0.02
 #: How far, in scaled parameters, a linear expansion about a landmark is trusted.
-_TRUST = 0.3
+_TRUST = 1.0
 
 
 class Refitter:
@@ -47,7 +47,7 @@ class Refitter:
             np.vstack([guesses, np.tile(self.start, (len(path), 1))]),
             np.tile(np.arange(len(path)), 2),
         )
-        profile = minimise(problem, problem.gram, starts, owner, pinned=pinned, rough=True)
+        profile = minimise(problem, problem.gram, starts, owner, pinned=pinned, ceiling=-np.inf)
         self._landmarks = profile.values[:, parameters.columns(parameters.free)]
 
         # What a resample gains by moving the other parameters is a sum of squares of projections of c.
@@ -60,25 +60,35 @@ class Refitter:
             np.concatenate([terms[:, :, 1 : 1 + count] * movable[:, None], c * ruler], 2)
         )
         values, axes = np.linalg.eigh(directions.mT @ gram @ directions)
-        self._vectors = np.concatenate(
-            [c, directions @ (axes / np.sqrt(np.abs(values) + _TRUST**-2)[:, None])], 2
-        )
+        axes /= np.sqrt(np.abs(values) + _TRUST**-2)[:, None]
+        self._vectors = np.concatenate([c, directions @ axes], 2)
+        # A start goes only part of the way, since a resample may be stiffer than the whole data.
+        self._moves = -0.6 * axes[:, :count] * parameters.scale[:, None]
 
-    def _other_basins(self, gram: FloatArray, found: Minima) -> tuple[IntArray, IntArray]:
-        """Return the refits that deserve another search, and the landmarks to start from."""
+    def _other_basins(self, gram: FloatArray, found: Minima) -> tuple[IntArray, FloatArray]:
+        """Return the refits that deserve another search, and where to start: at a landmark, moved to suit."""
         parameters, size = self.problem.parameters, self.problem.size
         pulls = (self._vectors[:, :, 0] @ gram.reshape(-1, size).T).reshape(-1, len(gram), size)
         projections = pulls @ self._vectors
-        estimate = projections[:, :, 0] - np.vecdot(projections[:, :, 1:], projections[:, :, 1:])
-        estimate = np.fmin(estimate, np.inf).T.reshape(len(gram), -1, _LANDMARKS)
+        gain = np.vecdot(projections[:, :, 1:], projections[:, :, 1:])
+        estimate = np.fmin(projections[:, :, 0] - gain, np.inf).T.reshape(len(gram), -1, _LANDMARKS)
+        # The further a resample moves the fit, the less an expansion about a landmark can be believed.
+        gain = np.nan_to_num(gain).T
+        doubt = _SLACK + _DOUBT * (gain + np.median(gain, axis=1, keepdims=True)).reshape(estimate.shape)
 
-        around = np.pad(estimate, [(0, 0), (0, 0), (1, 1)], constant_values=np.inf)
-        dips = (estimate <= around[:, :, :-2]) & (estimate < around[:, :, 2:])
+        # A minimum on a bound can be too shallow to show, so the ends of a profile always count as dips.
+        dips = np.ones(estimate.shape, dtype=bool)
+        dips[:, :, 1:-1] = np.diff(np.sign(np.diff(estimate))) > 0
         x = found.values[:, parameters.columns(parameters.free), None]
+        # So can one on the way to a bound: a refit that ends there is tried again from further in.
+        dips[:, :, 3] |= x[:, :, 0] <= parameters.lower
+        dips[:, :, -4] |= x[:, :, 0] >= parameters.upper
         reached = np.abs(x - self._grid) <= self._grid[:, 1:2] - self._grid[:, :1]
-        promising = dips & ~reached & (estimate < np.fmin(found.chi2, np.inf)[:, None, None] + _DOUBT)
+        promising = dips & ~reached & (estimate - doubt < np.fmin(found.chi2, np.inf)[:, None, None])
         rows, landmarks = np.nonzero(promising.reshape(len(gram), -1))
-        return rows, landmarks
+        return rows, self._landmarks[landmarks] + np.matvec(
+            self._moves[landmarks], projections[landmarks, rows, 1:]
+        )
 
     @one_blas_thread()
     def __call__(self, grams: Sequence[FloatArray], pinned: Mapping[str, FloatArray] | None = None) -> Minima:
@@ -95,17 +105,18 @@ class Refitter:
             )
             if not len(self.start):
                 return found
-            rows, landmarks = self._other_basins(reduced.gram, found)
+            rows, starts = self._other_basins(reduced.gram, found)
         if rows.size:
             again, owner = np.unique(rows, return_inverse=True)
             other = minimise(
                 problem,
                 gram[again],
-                self._landmarks[landmarks],
+                starts,
                 owner,
                 optimizer=self.optimizer,
                 pinned={name: values[again] for name, values in pinned.items()},
                 reduced=reduced.pick(again),
+                ceiling=np.fmin(found.chi2[again], np.inf),
             )
             found.improve(again, other)
         return found

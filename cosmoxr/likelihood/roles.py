@@ -66,11 +66,12 @@ def settle(
     measured = [str(name) for source in sources if source.probe == "gaussian" for name in source.quantity]
     informed = {name for name, prior in given.items() if prior.gaussian or prior.fixed}
     informed |= _needed(measured, {**expressions, "H0": rules_of(model)["H0"]})
-    if informed & {"omega_b", *EARLY}:
+    probes = {source.probe for source in sources}
+    # The baryon density calibrates nothing but the BAO scale.
+    if informed & set(EARLY) or ("omega_b" in informed and "bao" in probes):
         model = model.with_radiation()
 
     priors = _model_priors(model, given)
-    probes = {source.probe for source in sources}
     h_bends = model.radiation or "chronometers" in probes or "h" in priors
     nuisances = nuisances_of(sources, h_is_known=h_bends or "h" in informed, M_is_known="M" in informed)
     linear = dict(nuisances.linear)
@@ -79,7 +80,7 @@ def settle(
         if name in {*priors, *rules, *DEFAULT_PRIORS} - {"M"} or (name == "M" and name in priors):
             raise InputError(f"{name!r} names both a parameter of the data and another quantity. Rename one.")
 
-    ordinary = ["omega_b"] if model.radiation else []
+    ordinary = ["omega_b"] if model.radiation or "omega_b" in measured else []
     if h_bends or ("h" in informed and "h" not in linear):
         ordinary.append("h")
     if model.radiation:

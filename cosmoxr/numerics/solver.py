@@ -4,18 +4,21 @@ Variables are scaled so that the functions bend over a distance of about 1. Each
 whatever else is in the batch.
 """
 
+import warnings
 from collections.abc import Callable
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from cosmoxr.typing import BoolArray, FloatArray, IntArray
+from cosmoxr.typing import Array, BoolArray, FloatArray, IntArray
 
 #: The distance from the minimum, in σ, at which one last Newton step is exact for every purpose.
 _CONVERGED = 1e-5
 #: Curvature below this is rounding error.
 _FLAT = 1e-4
 _ITERATIONS = 80
+_WARNINGS_LOCK = Lock()
 
 
 class Expansion(NamedTuple):
@@ -70,7 +73,7 @@ def _step(
 
     # The step ends at the first bound in its way: clipping it would leave a narrow valley.
     edge = np.where(step > 0, upper, lower)
-    room = np.where(step == 0, np.inf, (edge - x) / step)
+    room = np.divide(edge - x, step, out=np.full_like(x, np.inf), where=step != 0)
     share = np.minimum(room.min(axis=1, keepdims=True), 1)
     step *= share
     length = share * np.abs(along).max(axis=1, keepdims=True)
@@ -83,7 +86,7 @@ def _step(
 
 
 def _usable(expansion: Expansion) -> BoolArray:
-    return np.isfinite(expansion.value + expansion.bend.sum(axis=(1, 2, 3)))
+    return np.asarray(np.isfinite(expansion.value + expansion.bend.sum(axis=(1, 2, 3))))
 
 
 def newton(
@@ -103,7 +106,8 @@ def newton(
     converged : ndarray, shape (B,)
     """
     found, converged = x.copy(), np.zeros(len(x), dtype=bool)
-    rows, radius = np.arange(len(x)), np.full(len(x), 0.3)
+    rows: Array = np.arange(len(x))
+    radius: Array = np.full(len(x), 0.3)
     here = expand(x, rows)
     going = _usable(here)
     for _ in range(_ITERATIONS):
@@ -160,17 +164,19 @@ def bobyqa(
             np.where(np.isinf(upper), x + 5, upper)[moving],
         )
         count = int(moving.sum())
-        result = pybobyqa.solve(
-            objective,
-            x[moving],
-            bounds=box,
-            npt=(count + 1) * (count + 2) // 2,
-            rhobeg=first_step,
-            rhoend=1e-9,
-            maxfun=500 * count,
-            scaling_within_bounds=True,
-            do_logging=False,
-        )
+        # It warns of its own internal set-backs, from which the restarts recover.
+        with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            result = pybobyqa.solve(
+                objective,
+                x[moving],
+                bounds=box,
+                npt=(count + 1) * (count + 2) // 2,
+                rhobeg=first_step,
+                rhoend=1e-9,
+                maxfun=500 * count,
+                scaling_within_bounds=True,
+                do_logging=False,
+            )
         gain = -result.f if result.x is not None else 0.0
         if gain > 0:
             x[moving], lowest = result.x, lowest - gain

@@ -28,7 +28,7 @@ def _jackknife_shifts(
 ) -> list[FloatArray]:
     """Return each resampled source's leave-one-out refits, less the full fit."""
     schemes = [leave_out(design, own, treatment) for design, own in zip(whole.designs, units, strict=True)]
-    shifts = []
+    shifts: list[FloatArray] = []
     for own in filter(None, units):
         end, step, parts = own.offset + len(own), default_chunk(whole, len(own), draws_rows=False), []
         for start in range(own.offset, end, step):

@@ -73,7 +73,8 @@ def units_of(analysis: Analysis, by: By) -> list[Units | None]:
         raise unknown("column", column, {name for term in candidates for name in columns(term)})
     units, offset = {}, 0
     for term in chosen:
-        of_row, names = np.arange(len(term.value)), None
+        of_row: IntArray = np.arange(len(term.value))
+        names = None
         if column is not None:
             of_row, labels = _groups(term, column, edges)
             names = np.array([f"{term.name}: {x}" if len(chosen) > 1 else x for x in labels], dtype=object)
