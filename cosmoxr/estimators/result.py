@@ -34,6 +34,7 @@ from cosmoxr.likelihood.analysis import data_hash
 from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.minima import Status
 from cosmoxr.likelihood.parameters import Parameters
+from cosmoxr.numerics.memo import digest, remember
 from cosmoxr.typing import Array, BoolArray, FloatArray
 
 SEPARATOR = "; "
@@ -61,6 +62,17 @@ _FIT = {
 def text_index(names: Iterable[str]) -> "pd.Index[Any]":
     """Return labels for a dimension, as variable-length strings."""
     return pd.Index(list(names), dtype=object)
+
+
+def _coordinates(**labels: list[str] | Array) -> xr.Coordinates:
+    """Index some dimensions. That takes as long as a small fit, so it is done once for the same labels."""
+
+    def build() -> xr.Coordinates:
+        return xr.Coordinates(
+            {n: text_index(v) if isinstance(v, list) else pd.Index(v) for n, v in labels.items()}
+        )
+
+    return remember(("coordinates", digest(list(labels), *labels.values())), build)
 
 
 def observation_labels(fit: Fit) -> Array:
@@ -176,17 +188,17 @@ def base_result(
         "residual": np.concatenate([design.matrix @ c[columns] for design, columns in pairs]),
         **(statistics or {}),
     }
-    names, layouts = text_index(parameters.roles), _FIT | STATISTICS
-    labels = {
-        "parameter": names,
-        "parameter_2": names,
-        "source": text_index(term.name for term in analysis.terms),
-        "observation": pd.Index(observation_labels(fit)),
-        "curve": text_index(CURVES),
-        "level": pd.Index(LEVELS),
-        "redshift": pd.Index(reporter.curves.z),
-        "pivot_quantity": text_index(PIVOT_QUANTITIES),
-    }
+    names, layouts = list(parameters.roles), _FIT | STATISTICS
+    labels = _coordinates(
+        parameter=names,
+        parameter_2=names,
+        source=[term.name for term in analysis.terms],
+        observation=observation_labels(fit),
+        curve=list(CURVES),
+        level=np.array(LEVELS),
+        redshift=reporter.curves.z,
+        pivot_quantity=list(PIVOT_QUANTITIES),
+    )
     attrs = {
         "kind": kind,
         "data": "+".join(source.name for source in analysis.sources),
@@ -205,4 +217,5 @@ def base_result(
         name: xr.Variable((), array, fastpath=True) for name, array in arrays.items() if not array.ndim
     }
     more, about = footprint(fit)
-    return xr.Dataset(variables | more, {**labels, **(coords or {})}, attrs | about)
+    result = xr.Dataset(variables | more, labels, attrs | about)
+    return result.assign_coords(coords) if coords else result

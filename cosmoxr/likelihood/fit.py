@@ -20,6 +20,7 @@ from cosmoxr.typing import FloatArray
 LADDER = ((24, 24), (48, 48), (96, 96), (96, None), (192, None), (384, None), (None, None))
 #: Without compression a design is N × N, even where the covariance is not.
 MAX_UNCOMPRESSED_ROWS = 20_000
+_EARLY_LIMITS = ", omega_b within 0.005 to 0.1, and little dark energy before recombination."
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,7 @@ def fit(analysis: Analysis, optimizer: Optimizer = "auto") -> Fit:
     if result.status == Status.FAILED:
         raise FitError(
             f"No best fit of {analysis.model.name} was found. Check that the priors and constraints leave "
-            "room for a universe with E² > 0 at every redshift of the data."
+            "room for a universe with E² > 0 at every redshift of the data"
+            + (_EARLY_LIMITS if analysis.model.radiation else ".")
         )
     return result

@@ -89,6 +89,12 @@ class TestThePapersTable:
         assert "refits end on a prior's bound" in bootstrap.flags.item()
         assert jackknife.trusted.sel(parameter=["wa", "h"]).values.tolist() == [False, True]
 
+    def test_a_spread_made_by_one_refit_in_another_minimum_is_not_trusted(self, table):
+        result = table["jackknife", "whitened", "wcdm"].sel(parameter="Omega_m")
+        assert result.leverage < 0.2
+        assert not result.trusted
+        assert "one refit makes most of the spread of Omega_m" in result.flags.item()
+
     @pytest.mark.parametrize("model", ["wcdm", "flat_w0wacdm"])
     @pytest.mark.parametrize("method", ["jackknife", "bootstrap"])
     def test_the_wildest_refit_has_the_dense_chi2(self, table, paper_data, method, model):

@@ -7,7 +7,7 @@ from cosmoxr.estimators.job import Job, Sweep
 from cosmoxr.estimators.resampling import index_sets
 from cosmoxr.estimators.resampling.base import resampling_base
 from cosmoxr.estimators.resampling.leverage import leverage
-from cosmoxr.estimators.resampling.statistics import TOTALS, JackknifeStatistics
+from cosmoxr.estimators.resampling.statistics import JACKKNIFE_TOTALS, JackknifeStatistics
 from cosmoxr.estimators.resampling.tasks import REFITS, default_chunk, gram_tasks, refit_tasks
 from cosmoxr.estimators.resampling.treatments import FLAGS, Treatment, check_grouping, leave_out
 from cosmoxr.estimators.resampling.units import By, units_of
@@ -50,9 +50,9 @@ def jackknife(
     return Sweep(
         base=resampling_base(whole, reporter, "jackknife", len(sizes), lean),
         rows=REFITS,
-        totals=TOTALS,
+        totals=JACKKNIFE_TOTALS,
         chunk=chunk or default_chunk(whole, len(sizes), draws_rows=False, optimizer=optimizer),
         task=refit_tasks(Refitter(whole, optimizer), gram_tasks(whole, schemes)),
-        reduce=JackknifeStatistics(reporter, FLAGS[treatment] + lean.flags, sizes, lean.held_covariance),
+        reduce=JackknifeStatistics(reporter, FLAGS[treatment] + lean.flags, sizes, lean),
         index_sets=index_sets.left_out(whole, units),
     )

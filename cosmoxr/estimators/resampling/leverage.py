@@ -13,6 +13,7 @@ from cosmoxr.typing import BoolArray, FloatArray
 
 #: Where one unit carries more of a parameter's variance, its resampled σ rests on too few numbers.
 LIMIT = 0.2
+ADVICE = ", so that resampled σ is no error bar: use gls or parametric_bootstrap"
 
 
 class Leverage(NamedTuple):
@@ -56,8 +57,7 @@ def leverage(fit: Fit, all_units: Sequence[Units | None]) -> Leverage:
             or _first(list(parameters.roles), blamed == culprit)
         )
     ]
-    advice = ", so that resampled σ is no error bar: use gls or parametric_bootstrap"
-    return Leverage(share, held, [" and ".join(reasons) + advice] if reasons else [])
+    return Leverage(share, held, [" and ".join(reasons) + ADVICE] if reasons else [])
 
 
 def _first(names: list[str], which: BoolArray) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from cosmoxr.estimators.job import Arrays, Layout
+from cosmoxr.estimators.resampling.leverage import ADVICE, Leverage
 from cosmoxr.estimators.result import ONE_SIGMA, STATISTICS, Reporter, listed
 from cosmoxr.likelihood.minima import Status
 from cosmoxr.likelihood.refitter import usable
@@ -14,8 +15,11 @@ from cosmoxr.typing import FloatArray, IntArray
 
 #: The variables that the statistics of refits return.
 TOTALS = {**STATISTICS, "bias": Layout(("parameter",))}
+JACKKNIFE_TOTALS = {**TOTALS, "trusted": Layout(("parameter",), bool)}
 #: The share of refits on a bound beyond which the prior shapes their spread.
 _PILED = 0.05
+#: The share of a jackknife's variance that one refit may make.
+_DOMINANT = 0.6
 
 
 def jackknife_moments(shifts: FloatArray, sizes: IntArray) -> tuple[FloatArray, FloatArray]:
@@ -82,9 +86,10 @@ class _RefitStatistics:
         covariance: FloatArray,
         interval: FloatArray,
         draws: FloatArray | None,
+        flags: Sequence[str] = (),
     ) -> Arrays:
         reporter, sigma = self.reporter, np.sqrt(covariance.diagonal())
-        flags = [*self.flags, *status_flags(rows["status"]), *reporter.edge_flags(sigma)]
+        flags = [*self.flags, *flags, *status_flags(rows["status"]), *reporter.edge_flags(sigma)]
         if biased := listed(reporter.parameters, np.abs(bias) > sigma):
             flags.append(f"bias larger than σ, so the corrected estimate means little: {biased}")
         totals = reporter.statistics(
@@ -100,17 +105,25 @@ class _RefitStatistics:
 
 @dataclass(frozen=True)
 class JackknifeStatistics(_RefitStatistics):
-    """Reduces a jackknife's rows to `TOTALS`."""
+    """Reduces a jackknife's rows to `JACKKNIFE_TOTALS`."""
 
     sizes: IntArray
-    held_covariance: FloatArray
+    leverage: Leverage
 
     def __call__(self, rows: Arrays) -> Arrays:
         kept, best = self._kept(rows), self.reporter.best
-        bias, covariance = jackknife_moments(rows["refits"][kept] - best, self.sizes[kept])
-        covariance += self.held_covariance
+        shifts, sizes = rows["refits"][kept] - best, self.sizes[kept]
+        bias, covariance = jackknife_moments(shifts, sizes)
+        covariance += self.leverage.held_covariance
         reach = jackknife_reach(len(kept), ONE_SIGMA) * np.sqrt(covariance.diagonal())
-        return self._totals(rows, bias, covariance, np.array([best - reach, best + reach]), None)
+
+        # Leverage is linear, so it does not see a refit that jumps to another minimum.
+        largest = (shifts**2 * (sizes.sum() / sizes - 1)[:, None]).max(axis=0) / len(kept)
+        jumpy = self.leverage.trusted & (largest > _DOMINANT * covariance.diagonal())
+        names = listed(self.reporter.parameters, jumpy)
+        flags = [f"one refit makes most of the spread of {names}{ADVICE}"] if names else []
+        totals = self._totals(rows, bias, covariance, np.array([best - reach, best + reach]), None, flags)
+        return {**totals, "trusted": self.leverage.trusted & ~(jumpy & bool(names))}
 
 
 @dataclass(frozen=True)
