@@ -1,0 +1,1 @@
+"""Posteriors and evidences: the samplers, and the result that they share."""
