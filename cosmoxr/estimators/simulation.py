@@ -108,7 +108,7 @@ def forecast_sample(
     z_max: float = 1.2,
     name: str = "forecast",
 ) -> xr.Dataset:
-    """Simulate distance moduli like those of the Rubin Observatory, in time and memory linear in their number.
+    """Simulate distance moduli like those of the Rubin Observatory, at a cost linear in their number.
 
     It is a toy for forecasts and for trying large data, and no model of any real survey's selection.
 

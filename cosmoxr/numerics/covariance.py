@@ -349,8 +349,8 @@ class LowRank(Covariance):
 
         # The modes are further columns with unit Gaussian priors, which are then integrated out.
         grams, rank = _running_grams(rows, ends), self._modes.shape[1]
-        cross = grams[:, :rank, rank:]
-        return grams[:, rank:, rank:] - cross.mT @ np.linalg.solve(grams[:, :rank, :rank] + np.eye(rank), cross)
+        inner, cross = grams[:, :rank, :rank] + np.eye(rank), grams[:, :rank, rank:]
+        return grams[:, rank:, rank:] - cross.mT @ np.linalg.solve(inner, cross)
 
     def precision(self) -> Precision:
         values, vectors = self._spectrum

@@ -37,7 +37,7 @@ class Belt:
         """Return the fits with the point held, and how much worse they are than the free ones."""
         problem, (mock, point) = self._profiler.problem, np.divmod(np.arange(start, stop), len(self._pins))
         gram = problem.assemble([noise(mock[0], mock[-1] + 1) for noise in self._noise])[mock - mock[0]]
-        # The data column holds the noise alone. Adding the prediction to it leaves that noise as the residual.
+        # The data column holds the noise alone, and now gains the prediction at the truth.
         data = np.nan_to_num(-self._c[point])
         data[:, -1] = 1
         column = np.matvec(gram, data)

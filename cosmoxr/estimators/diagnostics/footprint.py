@@ -5,7 +5,8 @@ import json
 import numpy as np
 import xarray as xr
 
-from cosmoxr.catalogues.layout import variable
+from cosmoxr.catalogues.layout import as_dataset, take, variable
+from cosmoxr.catalogues.source import Source, as_source
 from cosmoxr.estimators.diagnostics.tangent import Tangent
 from cosmoxr.likelihood.fit import Fit
 
@@ -30,3 +31,34 @@ def footprint(fit: Fit) -> tuple[dict[str, xr.Variable], dict[str, str]]:
     z = np.concatenate([source.z if source.z.size else source.value * np.nan for source in sources])
     observed = np.concatenate([source.value for source in sources])
     return {"z": variable(z), "observed": variable(observed)}, {"terms": json.dumps(terms)}
+
+
+def traced_sources(result: xr.Dataset) -> list[Source]:
+    """Rebuild enough of a result's sources to find what they share with others. Their errors are not real."""
+    from cosmoxr.catalogues.matching import releases
+    from cosmoxr.catalogues.shipped import load
+
+    ends = np.cumsum(result.attrs["n_source"])[:-1]
+    arrays = (np.split(result.variables[name].values, ends) for name in ("z", "observed"))
+    sources = []
+    for name, term, z, value in zip(
+        result["source"].values, json.loads(result.attrs["terms"]), *arrays, strict=False
+    ):
+        columns = {
+            "z": z,
+            "mu" if term["probe"] == "supernovae" else "value": value,
+            "sigma": np.ones(len(z)),
+        }
+        columns |= {"quantity": np.array(term["quantity"], dtype=object)} if term["quantity"] else {}
+        dataset = as_dataset(columns, {"probe": term["probe"], "name": name})
+        # The rows of a shipped catalogue are taken from it again, with their names and covariance blocks.
+        for release, positions in releases(as_source(dataset), term["probe"]):
+            if (positions >= 0).all():
+                dataset = take(
+                    load(release, z_min=None if term["probe"] == "gaussian" else 0), np.unique(positions)
+                )
+                break
+        else:
+            dataset = dataset.assign_attrs(release=term["release"])
+        sources.append(as_source(dataset, name))
+    return sources

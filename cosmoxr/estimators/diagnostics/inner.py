@@ -9,10 +9,9 @@ from scipy.special import ndtri
 
 from cosmoxr.estimators.diagnostics.mocks import Universe
 from cosmoxr.estimators.diagnostics.probability import PROBABILITIES
-from cosmoxr.estimators.diagnostics.refits import as_rows, refit_sigma
+from cosmoxr.estimators.diagnostics.refits import as_rows, refit_curvature, refit_sigma
 from cosmoxr.estimators.diagnostics.widened import Widened, each_mock
 from cosmoxr.estimators.job import Arrays, Layout
-from cosmoxr.estimators.resampling.leverage import leverage
 from cosmoxr.estimators.resampling.statistics import jackknife_moments, jackknife_reach, percentile_interval
 from cosmoxr.estimators.resampling.tasks import REFITS, default_chunk
 from cosmoxr.estimators.resampling.treatments import Treatment, draw, leave_out
@@ -69,11 +68,10 @@ class ErrorBars:
         if self.resamples:
             self._units = units_of(noiseless.analysis, by)
             self._sizes = np.concatenate([units.sizes for units in self._units if units])
-            self._held = leverage(noiseless, self._units).held_covariance.diagonal()
             self._step = default_chunk(noiseless, 4000, draws_rows=True)
 
     def _inner_refits(self, procedure: Procedure, designs: Sequence[Design], found: Minima) -> FloatArray:
-        """Refit every resample of every mock, shape (n_mock, n_resample, n_parameter); NaN where that fails."""
+        """Refit each resample of each mock, shape (n_mock, n_resample, n_parameter), or give NaN."""
         count, treatment = len(found.chi2), procedure.treatment
         size = len(self._sizes) if procedure.method == "jackknife" else self._inner
         schemes = [
@@ -95,8 +93,21 @@ class ErrorBars:
                     refits[mock, start:stop] = refitter(grams).values
         return refits
 
-    def _resampled(self, method: Method, best: FloatArray, refits: FloatArray) -> tuple[FloatArray, ...]:
-        """Return one mock's estimate, σ and interval ends (2, n_probability, n_parameter), as its method does."""
+    def _held_variance(self, grams: Sequence[FloatArray], found: Minima) -> FloatArray:
+        """Return what the terms that are not resampled add to each mock's jackknife variance."""
+        problem, variance = self._refitter.problem, np.zeros_like(found.values)
+        held = [term for term, units in enumerate(self._units) if units is None]
+        for mock in usable(found.status).tolist() if held else ():
+            response = refit_curvature(problem, grams, found, mock).response
+            for term in held:
+                own = response[:, problem.columns[term]]
+                variance[mock] += np.vecdot(own @ problem.grams[term], own)
+        return variance
+
+    def _resampled(
+        self, method: Method, best: FloatArray, refits: FloatArray, held: FloatArray
+    ) -> tuple[FloatArray, ...]:
+        """Return one mock's estimate, σ and interval ends, shape (2, n_probability, n_parameter)."""
         kept = np.isfinite(refits).any(axis=1)
         kept |= kept.sum() < 2
         shifts = refits[kept] - best
@@ -104,7 +115,7 @@ class ErrorBars:
             ends = np.stack([percentile_interval(refits[kept], p) for p in PROBABILITIES], axis=1)
             return best - shifts.mean(axis=0), np.sqrt((shifts**2).mean(axis=0)), ends
         bias, covariance = jackknife_moments(shifts, self._sizes[kept])
-        sigma = np.sqrt(covariance.diagonal() + self._held)
+        sigma = np.sqrt(covariance.diagonal() + held)
         reach = np.outer([jackknife_reach(len(shifts), p) for p in PROBABILITIES], sigma)
         return best - bias, sigma, np.array([best - reach, best + reach])
 
@@ -112,7 +123,8 @@ class ErrorBars:
         grams = [mocks(start, stop) for mocks in self._mocks]
         found, pairs = self._refitter(grams), zip(self._designs, self._mocks, strict=False)
         designs = [Widened.of(design, mocks.noise, start, stop) for design, mocks in pairs]
-        bars, failed = [], np.zeros((stop - start, len(self._procedures)), np.int64)
+        bars: list[tuple[FloatArray, ...]] = []
+        failed = np.zeros((stop - start, len(self._procedures)), np.int64)
         for index, procedure in enumerate(self._procedures):
             if procedure.method == "gls":
                 sigma = refit_sigma(self._refitter.problem, grams, found)
@@ -120,10 +132,12 @@ class ErrorBars:
                 ends = found.values[:, None, None] + np.stack([-reach, reach], axis=1)
                 bars.append((found.values, sigma, ends))
                 continue
+            held = self._held_variance(grams, found)
             refits, kept = self._inner_refits(procedure, designs, found), usable(found.status)
             failed[kept, index] = np.isnan(refits[kept]).all(axis=2).sum(axis=1)
             each = (
-                self._resampled(procedure.method, *pair) for pair in zip(found.values, refits, strict=True)
+                self._resampled(procedure.method, *own)
+                for own in zip(found.values, refits, held, strict=True)
             )
             bars.append(tuple(map(np.array, zip(*each, strict=True))))
         estimate, sigma, ends = (np.stack(part, axis=1) for part in zip(*bars, strict=True))

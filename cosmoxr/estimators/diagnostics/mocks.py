@@ -1,4 +1,4 @@
-"""Mock data: the prediction at a true point, plus noise that depends only on the seed and the mock's number."""
+"""Mock data: the prediction at a true point, plus noise that depends on the seed and the number alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

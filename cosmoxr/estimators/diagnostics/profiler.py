@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from cosmoxr.likelihood.accuracy import RANGE
 from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.minima import Minima, minimise
 from cosmoxr.numerics.streams import spread_points
-from cosmoxr.typing import FloatArray
+from cosmoxr.typing import BoolArray, FloatArray
 
 #: A profile is followed until χ² has risen by this much.
 _DEPTH = 9.0
@@ -25,28 +26,48 @@ class Profiler:
         self.problem, self.chi2, self._x = freed.problem, whole.chi2, freed.x
         self._covariance = freed.curvature.root @ freed.curvature.root.T
         self._everything = self.problem.freed(self.problem.parameters.solved)
+        parameters, count = self.problem.parameters, len(self._x)
+        unit = spread_points(count, count * (8 if parameters.model.recipe else 32))
+        spread = np.array(
+            [parameters.priors[n].spread(u) for n, u in zip(parameters.free, unit, strict=True)]
+        ).T
+        self._spread = spread[: len(spread) // 8 * (count > 1)]
+        # Another basin may be narrower than a step of any grid, so each one that matters is found first.
+        found = minimise(self.problem, self.problem.gram, spread, np.arange(len(spread)), ceiling=-np.inf)
+        rises, first = np.unique(np.round(found.chi2 - self.chi2, 4), return_index=True)
+        others = found.values[first[(rises != 0) & (rises < _DEPTH)]][:, parameters.columns(parameters.free)]
+        self._minima = np.vstack([self._x, others])
 
     def pins(self, held: Mapping[str, FloatArray]) -> FloatArray:
         """Lay out values to hold, shape (n_point, n_free), with NaN for the parameters that stay free."""
         free = self.problem.parameters.free
         return np.stack(np.broadcast_arrays(*(held.get(name, np.nan) for name in free)), axis=1)
 
-    def descend(self, gram: FloatArray, pins: FloatArray, starts: Sequence[FloatArray]) -> Minima:
+    def descend(
+        self, gram: FloatArray, pins: FloatArray, starts: Sequence[FloatArray], ceiling: float = np.inf
+    ) -> Minima:
         """Minimise with ``pins`` held, from several starts of shape (n_point or 1, n_free)."""
         points = np.vstack([np.broadcast_to(start, pins.shape) for start in starts])
         pinned = dict(zip(self.problem.parameters.free, pins.T, strict=True))
-        return minimise(self.problem, gram, points, np.tile(np.arange(len(pins)), len(starts)), pinned=pinned)
+        owner, limit = (
+            np.tile(np.arange(len(pins)), len(starts)),
+            np.where(self.excluded(pins), -np.inf, ceiling),
+        )
+        return minimise(self.problem, gram, points, owner, pinned=pinned, ceiling=limit)
 
     def __call__(self, pins: FloatArray) -> Minima:
-        """Fit the data with ``pins`` held, from the Gaussian's guess, the best fit, and across the priors."""
-        parameters, held, count = self.problem.parameters, np.isfinite(pins), len(self._x)
+        """Fit the data with ``pins`` held, from the Gaussian's guess, each minimum, and across the priors."""
+        held, count = np.isfinite(pins), len(self._x)
         block = np.where(held[:, :, None] & held[:, None], self._covariance, np.eye(count))
         pull = np.linalg.solve(block, np.nan_to_num(pins - self._x)[:, :, None])[:, :, 0]
-        unit = spread_points(count, (count - 1) * (2 if parameters.model.recipe else 8))
-        spread = np.array(
-            [parameters.priors[n].spread(u) for n, u in zip(parameters.free, unit, strict=True)]
-        )
-        return self.descend(self.problem.gram, pins, [self._x + pull @ self._covariance, self._x, *spread.T])
+        starts = [self._x + pull @ self._covariance, *self._minima, *self._spread]
+        return self.descend(self.problem.gram, pins, starts, self.chi2 + RANGE)
+
+    def excluded(self, pins: FloatArray) -> BoolArray:
+        """Tell where the held values break a constraint by themselves."""
+        parameters = self.problem.parameters
+        with np.errstate(all="ignore"):
+            return np.asarray((parameters.excess(parameters.point(pins.T), (len(pins),)) > 0).any(axis=0))
 
     def rise(self, name: str, values: FloatArray) -> FloatArray:
         """Return Δχ² with one parameter held at some values: NaN where there is no fit."""
@@ -72,11 +93,13 @@ class Profiler:
         )
         within = (self.rise(name, rungs.ravel()) < _DEPTH).reshape(rungs.shape)
         beyond = (within * np.arange(1, len(_LADDER) + 1)).max(axis=1)
-        return np.asarray(rungs[[0, 1], np.minimum(beyond, len(_LADDER) - 1)])
+        ends = [*rungs[[0, 1], np.minimum(beyond, len(_LADDER) - 1)], *self._minima[:, index]]
+        return np.array([min(ends), max(ends)])
 
     def refined(self, name: str, grid: FloatArray, rise: FloatArray, levels: FloatArray) -> FloatArray:
-        """Return a profile, shape (2, n), with the best fit and more points where it crosses some levels."""
-        curve = np.array([[*grid, self.place(name)[1]], [*rise, 0]])
+        """Return a profile, shape (2, n), with its minima and more points where it crosses some levels."""
+        minima = self._minima[:, self.problem.parameters.free.index(name)]
+        curve = np.hstack([[grid, rise], [minima, self.rise(name, minima)]])
         for _ in range(_REFINEMENTS):
             curve = curve[:, np.argsort(curve[0])]
             steps = np.flatnonzero(np.diff(curve[1] <= levels[:, None]).any(axis=0))

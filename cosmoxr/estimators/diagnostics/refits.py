@@ -11,7 +11,7 @@ from cosmoxr.estimators.diagnostics.tangent import Tangent
 from cosmoxr.estimators.job import Arrays, Layout
 from cosmoxr.estimators.resampling.tasks import REFITS, held
 from cosmoxr.estimators.result import Reporter, gls_covariance
-from cosmoxr.likelihood.curvature import curvature
+from cosmoxr.likelihood.curvature import Curvature, curvature
 from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.minima import Minima, Status
 from cosmoxr.likelihood.problem import Problem
@@ -36,16 +36,21 @@ def gls_sigma(whole: Fit) -> FloatArray:
     return np.sqrt(gls_covariance(whole, Reporter(whole))[0].diagonal())
 
 
+def refit_curvature(problem: Problem, grams: Sequence[FloatArray], found: Minima, row: int) -> Curvature:
+    """Expand the χ² of one of a stack of refits about its own minimum."""
+    changed = copy(problem)
+    for cached in ("gram", "reduced"):
+        vars(changed).pop(cached, None)
+    changed.grams = [gram[row] if gram.ndim == 3 else gram for gram in grams]
+    return curvature(changed, found.values[row])
+
+
 def refit_sigma(problem: Problem, grams: Sequence[FloatArray], found: Minima) -> FloatArray:
     """Return the σ that GLS gives each refit: NaN on a bound, or for a parameter that is not measured."""
     sigma = np.full_like(found.values, np.nan)
-    for row in np.flatnonzero(found.status == Status.CONVERGED):
-        changed = copy(problem)
-        for cached in ("gram", "reduced"):
-            vars(changed).pop(cached, None)
-        changed.grams = [gram[row] if gram.ndim == 3 else gram for gram in grams]
-        expansion = curvature(changed, found.values[row])
-        sigma[row] = np.where(expansion.unmeasured, np.nan, np.sqrt(expansion.covariance.diagonal()))
+    for row in np.flatnonzero(found.status == Status.CONVERGED).tolist():
+        own = refit_curvature(problem, grams, found, row)
+        sigma[row] = np.where(own.unmeasured, np.nan, np.sqrt(own.covariance.diagonal()))
     return sigma
 
 

@@ -19,19 +19,15 @@ class Tangent:
     """
 
     def __init__(self, fit: Fit) -> None:
-        parameters, curvature = fit.problem.parameters, fit.curvature
-        varied = parameters.columns(parameters.having("free", "solved"))
-        # Each row of the response is how c moves when the parameters move by a row of their covariance.
-        on_c = curvature.response[varied] / (
-            np.sqrt(curvature.covariance.diagonal()[varied])[:, None] + 1e-150
-        )
+        # The curvature's own directions are scaled by the full Hessian, of which no row holds a share.
+        on_c = fit.curvature.on_c.T
         stiffness, axes = np.linalg.eigh(np.nan_to_num(on_c @ fit.problem.gram[0] @ on_c.T))
         measured = stiffness > 1e-11
         self.on_c = (axes[:, measured] / np.sqrt(stiffness[measured])).T @ on_c
 
     def information(self, gram: FloatArray) -> FloatArray:
         """Return the Fisher matrices of assembled Gram matrices. That of the whole data is the identity."""
-        return self.on_c @ gram @ self.on_c.T
+        return np.asarray(self.on_c @ gram @ self.on_c.T)
 
     def leverage(self, information: FloatArray) -> FloatArray:
         """Return how many parameters' worth of information each matrix lacks."""

@@ -1,6 +1,6 @@
 """Resampling many mocks at once, as further columns of one design.
 
-Every resample and every cut is linear in the columns, so the work on the covariance is done once for them all.
+Every resample and every cut is linear in the columns, so one pass over the covariance serves them all.
 """
 
 from collections.abc import Iterator

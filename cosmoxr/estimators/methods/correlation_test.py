@@ -30,7 +30,7 @@ from cosmoxr.numerics.covariance import CovarianceError
 from cosmoxr.numerics.streams import stream
 from cosmoxr.typing import FloatArray, IntArray
 
-#: Rows that are less correlated than this are nominally independent: shared systematics leave few exact zeros.
+#: Rows that are less correlated than this are nominally independent: systematics leave few exact zeros.
 _INDEPENDENT = 0.05
 _USUAL_PAIRS, _MAX_PAIRS = 50, 1000
 _TOTALS = {
@@ -158,8 +158,9 @@ def correlation_test(
     for pairing in pairings.values():
         if not any(pairing(resample) for resample in range(3)):
             raise InputError(
-                f"No {pairing.pairs} pair(s) of nominally independent rows of {pairing.name} were found that keep "
-                f"its covariance positive definite at a correlation of {correlation:g}. Lower pairs or correlation."
+                f"No {pairing.pairs} pair(s) of nominally independent rows of {pairing.name} were found that "
+                f"keep its covariance positive definite at a correlation of {correlation:g}. Lower pairs or "
+                "correlation."
             )
     count = sum(pairing.pairs for pairing in pairings.values())
     about = f"A correlation of {correlation:g} in {count} random pair{'s' * (count > 1)}"

@@ -33,7 +33,8 @@ from cosmoxr.typing import BoolArray, FloatArray
 _SHARES = ("coverage_68", "coverage_68_error", "coverage_95", "coverage_95_error")
 _TOTALS = {
     **dict.fromkeys(
-        (*_SHARES, "mean_sigma", "mock_bias", "mock_bias_error"), Layout(("estimator", "parameter"))
+        (*_SHARES, "within_sigma", "mean_sigma", "mock_bias", "mock_bias_error"),
+        Layout(("estimator", "parameter")),
     ),
     "scatter": BY_PARAMETER,
 }
@@ -57,12 +58,14 @@ class _Tally:
         share = ((rows["mock_lower"][kept] <= self.truth) & (self.truth <= rows["mock_upper"][kept])).mean(
             axis=0
         )
-        share = np.where(self.varies & (len(good) >= 2), share, np.nan)
+        judged = self.varies & (len(good) >= 2)
+        share = np.where(judged, share, np.nan)
         # Wilson's half-width, unlike the binomial formula, is not zero where every interval covers.
         error = np.sqrt(count * share * (1 - share) + 0.25) / (count + 1)
         given = np.isfinite(sigma).sum(axis=0)
         totals = (
             *(array[:, level] for level in range(2) for array in (share, error)),
+            np.where(judged, (np.abs(rows["refits"][kept, None] - self.truth) <= sigma).mean(axis=0), np.nan),
             np.nansum(sigma, axis=0) / given,
             estimate.mean(axis=0) - self.truth,
             estimate.std(axis=0, ddof=1) / np.sqrt(count),
@@ -121,10 +124,11 @@ def coverage(
     truth: Truth = None,
     chunk: Chunk = None,
 ) -> Job:
-    """Find the share of mocks whose 68.3% and 95% intervals hold the truth, and the bias. The refits are lazy.
+    """Find the share of mocks whose 68.3% and 95% intervals hold the truth, and the bias. It is lazy.
 
     Mock i is ``simulate(data, model, truth=truth, seed=seed, resample=i)``, and each method treats it as it
     would real data, with real refits. A mock for which a method gives no interval counts as a miss.
+    ``within_sigma`` is the share whose best fit is within the method's σ of the truth.
 
     Parameters
     ----------
@@ -162,7 +166,13 @@ def coverage(
         totals=_TOTALS,
         known={"truth": named("truth", universe.values, "parameter")},
         coords={"estimator": text_index(labels), "probability": pd.Index(PROBABILITIES)},
-        tables=[{"title": "Coverage of the truth in mocks", "variables": list(_TOTALS)}],
+        tables=[
+            {"title": "Coverage of the truth in mocks", "variables": [*_SHARES, "within_sigma"]},
+            {
+                "title": "Errors and bias in mocks",
+                "variables": ["mean_sigma", "scatter", "mock_bias", "mock_bias_error"],
+            },
+        ],
         figures=[
             {
                 "title": f"Coverage of {probability:.1%} intervals",

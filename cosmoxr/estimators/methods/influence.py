@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -50,7 +51,9 @@ def _names(units: Units) -> Array:
     if units.names is not None:
         return units.names
     source, variables = units.source, units.source.dataset.variables
-    columns = [variables[name].values for name in ("name", "tracer", "quantity") if name in variables]
+    columns: list[Any] = [
+        variables[name].values for name in ("name", "tracer", "quantity") if name in variables
+    ]
     if "name" in variables and "survey" in variables:
         # One supernova may have a light curve from each of several surveys.
         columns.append([f"({survey})" for survey in variables["survey"].values])
@@ -115,8 +118,8 @@ class _Influence:
             unit = np.nanargmax(surprise)
             chance = -np.expm1(len(surprise) * np.log1p(-p_value[unit]))
             findings.append(
-                f"{self._name(unit)} is furthest from what the rest predicts, at {surprise[unit]:.1f}σ; one of "
-                f"{len(surprise)} is as far by chance with p = {chance:.2g}."
+                f"{self._name(unit)} is furthest from what the rest predicts, at {surprise[unit]:.1f}σ; "
+                f"one of {len(surprise)} is as far by chance with p = {chance:.2g}."
             )
         if self.baseline:
             (name, observed), without = self.baseline, rows["refit_delta_chi2"]

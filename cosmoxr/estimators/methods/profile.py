@@ -61,7 +61,7 @@ class _Profiles:
     def _intervals(
         self, curves: list[FloatArray], limits: list[Any], what: str, told: Conclusion
     ) -> FloatArray:
-        """Return the ends of each profile's intervals, shape (2, n_profiled, n_probability), and tell of them."""
+        """Return the ends of the intervals, shape (2, n_profiled, n_probability), and tell of them."""
         ends = []
         for name, curve, own in zip(self.grids, curves, limits, strict=True):
             found, gaps = zip(*(self.profiler.interval(name, curve, limit) for limit in own), strict=True)
@@ -84,8 +84,10 @@ class _Profiles:
         told.totals["profile_source"] = (shares.T - self.chi2_source).reshape(*grids.shape, -1)
         if len(rise) > grids.size:
             told.totals["pair_profile"] = rise[grids.size :].reshape(grids.shape[1], -1)
-        if missing := np.isnan(rise).sum():
-            told.flags.append(f"no fit at {missing} of {len(rise)} points: excluded, unphysical or failed")
+        if missing := (np.isnan(rise) & ~profiler.excluded(self.pins)).sum():
+            told.flags.append(
+                f"no fit at {missing} of {len(rise)} points, which are outside the model or failed"
+            )
         if (lowest := np.fmin.reduce(rise)) < -1e-3:
             told.flags.append(f"the profile finds a χ² that is {-lowest:.3g} below the best fit's")
 

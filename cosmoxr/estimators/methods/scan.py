@@ -29,7 +29,7 @@ from cosmoxr.estimators.resampling.tasks import REFITS, default_chunk
 from cosmoxr.estimators.result import ONE_SIGMA
 from cosmoxr.likelihood.analysis import Analysis
 from cosmoxr.likelihood.fit import Fit, fit
-from cosmoxr.likelihood.minima import Minima
+from cosmoxr.likelihood.minima import Minima, Status
 from cosmoxr.likelihood.probes import Design
 from cosmoxr.typing import FloatArray, IntArray
 
@@ -64,8 +64,8 @@ def _nesting(source: Source, cut: Cut, values: FloatArray) -> tuple[IntArray, In
 def _default_values(sources: Sequence[Source], cut: Cut) -> FloatArray:
     """Return cuts that remove from nothing to about half of the rows, evenly in ln z."""
     z = np.concatenate([source.z for source in sources])
-    ends = (0.99 * z.min(), np.median(z)) if cut == "z_min" else (np.median(z), 1.01 * z.max())
-    values = np.array([float(f"{value:.3g}") for value in np.geomspace(*ends, _DEFAULT_CUTS)])
+    low, high = (0.99 * z.min(), np.median(z)) if cut == "z_min" else (np.median(z), 1.01 * z.max())
+    values = np.array([float(f"{value:.3g}") for value in np.geomspace(low, high, _DEFAULT_CUTS)])
     kept = np.sum([_nesting(source, cut, values)[1] for source in sources], axis=0)
     return values[np.unique(kept, return_index=True)[1]]
 
@@ -106,11 +106,13 @@ class _MockScans:
                 grams.append(np.concatenate([own.copy() for own in each_mock(wide, count)]))
             else:
                 grams.append(np.repeat(mocks(start, stop), self._subsets, axis=0))
-        values, chi2, status = (
-            a.reshape(count, self._subsets, *a.shape[1:]) for a in self._cuts.refit(grams)[0]
-        )
-        wholes = as_rows(Minima(values[:, -1], chi2[:, -1], status[:, -1]))
-        return {**wholes, "mock_shift": values[:, :-1] - values[:, -1:], "mock_status": status[:, :-1]}
+        found = as_rows(self._cuts.refit(grams)[0])
+        found = {name: rows.reshape(count, self._subsets, *rows.shape[1:]) for name, rows in found.items()}
+        return {
+            **{name: rows[:, -1] for name, rows in found.items()},
+            "mock_shift": found["refits"][:, :-1] - found["refits"][:, -1:],
+            "mock_status": found["status"][:, :-1],
+        }
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,9 @@ class _Drift:
     findings: list[str]
 
     def __call__(self, rows: Arrays) -> Conclusion:
-        fitted, flags = np.isfinite(self.shift).any(axis=1), list(self.flags)
-        whole = np.isfinite(rows["mock_shift"][:, fitted]).any(axis=2).all(axis=1)
+        fitted, flags = np.asarray(np.isfinite(self.shift).any(axis=1)), list(self.flags)
+        whole = np.asarray((rows["mock_status"][:, fitted] != Status.FAILED).all(axis=1))
+        whole &= rows["status"] != Status.FAILED
         if not whole.all():
             flags.append(f"{np.sum(~whole)} of {len(whole)} mocks failed at some cut and are left out")
         mocks = rows["mock_shift"][whole if whole.any() else slice(None)]
@@ -143,9 +146,9 @@ class _Drift:
             if np.isfinite(largest[column]):
                 row = np.nanargmax(np.abs(drift[:, column]))
                 findings.append(
-                    f"{name} drifts most at {self.labels[row]}, by {self.shift[row, column]:+.3g}, which is "
-                    f"{largest[column]:.1f} times the expected scatter. Noise does as much somewhere in the scan "
-                    f"with p {'=' if beyond[column] else '<'} {p_value[column]:.2g}."
+                    f"{name} drifts most at {self.labels[row]}, by {self.shift[row, column]:+.3g}, or "
+                    f"{largest[column]:.1f} times the expected scatter. Noise does as much somewhere in the "
+                    f"scan with p {'=' if beyond[column] else '<'} {p_value[column]:.2g}."
                 )
         totals = (scatter, *(self.best + band), drift, largest, p_value, np.isfinite(p_value) & (beyond == 0))
         return Conclusion(dict(zip(_TOTALS, totals, strict=True)), flags, findings + self.findings)
@@ -166,9 +169,9 @@ def scan(
     """Refit as a cut in redshift moves, beside the scatter that noise gives such nested subsets.
 
     Over ``cut`` the result has ``cut_fit`` and ``cut_sigma``, and ``drift``: the ``shift`` from the whole fit
-    over its ``expected_scatter``. ``drift_p_value`` is how often noise drifts as far anywhere in the scan. The
-    scatter comes from lazy scans of mocks of the best fit, because a cut can move a fit far along a valley,
-    where the difference of two variances is no guide.
+    over its ``expected_scatter``. ``drift_p_value`` is how often noise drifts as far anywhere in the scan.
+    The scatter comes from lazy scans of mocks of the best fit, because a cut can move a fit far along a
+    valley, where the difference of two variances is no guide.
 
     Parameters
     ----------
