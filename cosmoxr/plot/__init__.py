@@ -1,0 +1,29 @@
+"""Figures from results. They read stored arrays, and never fit or evaluate a model."""
+
+from cosmoxr.plot.chains import trace
+from cosmoxr.plot.collection import gallery
+from cosmoxr.plot.curves import density, w
+from cosmoxr.plot.description import Figure
+from cosmoxr.plot.diagnostics import diagnostic
+from cosmoxr.plot.evidence import comparison
+from cosmoxr.plot.observations import bao, chronometers, hubble
+from cosmoxr.plot.parameters import corner, forest
+from cosmoxr.plot.saving import save
+from cosmoxr.plot.shifts import influence
+
+__all__ = [
+    "Figure",
+    "bao",
+    "chronometers",
+    "comparison",
+    "corner",
+    "density",
+    "diagnostic",
+    "forest",
+    "gallery",
+    "hubble",
+    "influence",
+    "save",
+    "trace",
+    "w",
+]

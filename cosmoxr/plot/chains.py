@@ -1,0 +1,66 @@
+"""Traces of Markov chains."""
+
+from collections.abc import Sequence
+
+from cosmoxr.plot.colours import PALETTE
+from cosmoxr.plot.description import Axis, Figure, Mark, Panel, Style
+from cosmoxr.plot.doubts import DAGGER
+from cosmoxr.plot.labels import parameter_axis
+from cosmoxr.plot.layout import tile
+from cosmoxr.plot.parameters import chosen_parameters
+from cosmoxr.plot.selection import Plottable, select, words
+from cosmoxr.plot.thinning import thinned
+from cosmoxr.tables.selection import Entry, Labels
+
+_WALKERS, _DRAWS = 4, 300
+
+
+def is_chain(entry: Entry) -> bool:
+    """Tell whether a result's samples follow one another, as an MCMC's do."""
+    return entry.kind == "posterior" and entry.result.sizes["chain"] > 1
+
+
+def trace(
+    source: Plottable,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    data: Labels = None,
+    model: Labels = None,
+    method: Labels = None,
+) -> Figure:
+    """Show the paths of a few walkers of each MCMC, as stored. The arguments are those of `corner`."""
+    selection = select(source, data, model, method).where(is_chain, "the chains of an MCMC")
+    names, stacks = chosen_parameters(selection, parameters), []
+    everyone = selection.series(names)
+    for entry, _, doubts in everyone:
+        samples, columns, x = (
+            entry.array("samples"),
+            entry.array("parameter").tolist(),
+            Axis("draw", margin=0),
+        )
+        walkers, draws = thinned(samples.shape[0], most=_WALKERS), thinned(samples.shape[1], most=_DRAWS)
+        panels = []
+        for name in (name for name in names if name in columns):
+            paths = [
+                Mark(
+                    "line",
+                    1.0 * draws,
+                    samples[walker, draws, columns.index(name)],
+                    Style(colour=colour),
+                    0.6,
+                    0.85,
+                )
+                for walker, colour in zip(walkers, PALETTE, strict=False)
+            ]
+            title = (
+                ""
+                if panels
+                else words(entry, selection.varying() or ["method"]) + f" {DAGGER}" * bool(doubts)
+            )
+            panels.append((Panel(x, parameter_axis(name), paths, title=title), 58.0))
+        stacks += [panels] * bool(panels)
+    notes = [
+        f"Up to {_WALKERS} walkers are shown, at up to {_DRAWS} of their draws.",
+        *selection.notes(everyone),
+    ]
+    return Figure(selection.title("Chains"), tile(stacks, 2), notes)

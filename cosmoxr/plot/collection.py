@@ -1,0 +1,108 @@
+"""Every figure that some results call for."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from cosmoxr.plot.chains import is_chain, trace
+from cosmoxr.plot.curves import density, stored_band, w
+from cosmoxr.plot.description import Figure
+from cosmoxr.plot.diagnostics import described, descriptions
+from cosmoxr.plot.doubts import doubts, fitted
+from cosmoxr.plot.evidence import comparison
+from cosmoxr.plot.observations import bao, chronometers, has_probe, hubble
+from cosmoxr.plot.parameters import corner, forest
+from cosmoxr.plot.selection import AXES, Plottable, Selection, select
+from cosmoxr.plot.shifts import influence, is_grouped, measures_influence
+from cosmoxr.tables.selection import Entry, Labels
+
+_PREFERRED = ("posterior", "gaussian", "diagnostic", "bootstrap", "jackknife")
+
+
+class Exhibit(NamedTuple):
+    """A figure with its place in a report, and a name for its file."""
+
+    section: str
+    name: str
+    figure: Figure
+
+
+def reliability(entry: Entry) -> tuple[int, int]:
+    """Rank the results of one fit for the errors that stand for it: those beyond doubt, then posteriors."""
+    return sum(doubt.invalid for doubt in doubts(entry)), _PREFERRED.index(entry.kind)
+
+
+def baseline_of(entries: list[Entry]) -> str | None:
+    """Return the model to compare with: flat ΛCDM or else the simplest, if it has a rival on its data."""
+    fresh = [entry for entry in entries if not entry.stale]
+    rivalled = [e for e in fresh if any(o.data == e.data and o.model != e.model for o in fresh)]
+    rivalled = [e for e in rivalled if np.isfinite(e.number("chi2"))]
+    return min(rivalled, key=lambda e: (e.model != "flat_lcdm", e.number("k"))).model if rivalled else None
+
+
+def file_name(*parts: str) -> str:
+    """Join labels into the name of a file, with dots, which no label of a store has."""
+    return re.sub(r"[^\w+.-]", "_", ".".join(parts))
+
+
+def _name(kind: str, selection: Selection, *axes: str) -> str:
+    return file_name(kind, *(selection.labels(axis)[0] for axis in axes))
+
+
+def _constraints(selection: Selection) -> Iterator[Exhibit]:
+    selection = selection.where(lambda entry: bool(fitted(entry))).with_errors()
+    leading = selection.one_per_fit(reliability)
+    for group in selection.split("data") if len(selection.entries) > 40 else [selection]:
+        if len(group.entries) > 1:
+            yield Exhibit(
+                "Intervals", _name("forest", group, *["data"] * (group is not selection)), forest(group)
+            )
+    for group in leading.split("data"):
+        if len(group.entries) > 1:
+            yield Exhibit("Models together", _name("corner-models", group, "data"), corner(group))
+    for group in leading.split("model"):
+        if len(group.entries) > 1:
+            yield Exhibit("Data together", _name("corner-data", group, "model"), corner(group))
+    for group in selection.split("data", "model"):
+        yield Exhibit("Each fit", _name("corner", group, "data", "model"), corner(group))
+    evolving = leading.where(lambda entry: not np.allclose(stored_band(entry, "w")[2], -1))
+    if evolving.entries:
+        yield Exhibit("Dark energy", "w", w(evolving))
+        yield Exhibit("Dark energy", "density", density(evolving))
+
+
+def exhibits(selection: Selection) -> Iterator[Exhibit]:
+    """Yield the figures of some results, in the order of a report."""
+    if baseline := baseline_of(selection.entries):
+        yield Exhibit("Model comparison", "comparison", comparison(selection, baseline=baseline))
+    yield from _constraints(selection)
+    stored = selection.where(lambda entry: isinstance(selection.source, xr.DataTree) and not entry.stale)
+    for group in stored.split("data"):
+        for probe, plot in (("supernovae", hubble), ("bao", bao), ("chronometers", chronometers)):
+            if any(has_probe(entry, probe) for entry in group.entries):
+                yield Exhibit("Data and residuals", _name(plot.__name__, group, "data"), plot(group))
+    for one in selection.split(*AXES):
+        entry = one.entries[0]
+        # The method `influence` describes the figure for single observations itself, in units of σ.
+        if measures_influence(entry) and fitted(entry) and (entry.kind == "jackknife" or is_grouped(entry)):
+            yield Exhibit("Diagnostics", _name("influence", one, *AXES), influence(one))
+        for number, figure in enumerate(descriptions(entry), start=1):
+            yield Exhibit("Diagnostics", _name(f"diagnostic-{number}", one, *AXES), described(one, figure))
+    for one in selection.where(is_chain).split(*AXES):
+        yield Exhibit("Chains", _name("trace", one, *AXES), trace(one))
+
+
+def gallery(
+    source: Plottable, *, data: Labels = None, model: Labels = None, method: Labels = None
+) -> dict[str, Figure]:
+    """Return every figure that the report would show, by a name that suits a file.
+
+    Parameters
+    ----------
+    source, data, model, method
+        As for `corner`.
+    """
+    return {exhibit.name: exhibit.figure for exhibit in exhibits(select(source, data, model, method))}

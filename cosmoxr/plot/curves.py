@@ -1,0 +1,71 @@
+"""Bands of the equation of state and of the density of dark energy."""
+
+import numpy as np
+
+from cosmoxr.plot.description import Axis, Figure, Mark, Panel, band, span
+from cosmoxr.plot.doubts import fitted
+from cosmoxr.plot.labels import redshift_axis
+from cosmoxr.plot.layout import tile
+from cosmoxr.plot.selection import AXES, Plottable, Selection, Series, select, words
+from cosmoxr.tables.selection import Entry, Labels
+from cosmoxr.typing import FloatArray
+
+_MOST_OVERLAID = 4
+
+
+def stored_band(entry: Entry, curve: str) -> FloatArray:
+    """Return a curve at −2 to +2 σ, shape (5, n_redshift)."""
+    return np.asarray(entry.array("band")[entry.array("curve").tolist().index(curve)])
+
+
+def _marks(series: Series, curve: str, outer: bool) -> list[Mark]:
+    z, edges = series.entry.array("redshift"), stored_band(series.entry, curve)
+    style = series.style_of(*fitted(series.entry))
+    middle = Mark("line", z, edges[2], style)
+    if style.hollow:
+        return [middle, *(Mark("line", z, edges[level], style, 0.7) for level in (1, 3))]
+    return [
+        *[band(z, edges[0], edges[4], style, 0.12)] * outer,
+        band(z, edges[1], edges[3], style, 0.25),
+        middle,
+    ]
+
+
+def _bands(
+    selection: Selection, curve: str, subject: str, labels: tuple[str, str], standard: float
+) -> Figure:
+    apart = len(selection.entries) > _MOST_OVERLAID and len(selection.labels("model")) > 1
+    everyone = selection.series(axes=("data", "method") if apart else AXES)
+    groups = [group.entries for group in selection.split("model")] if apart else [selection.entries]
+    outer, stacks = max(map(len, groups)) <= 2, []
+    for group in groups:
+        paths, x = {entry.path for entry in group}, redshift_axis(margin=0)
+        marks = [mark for s in everyone if s.entry.path in paths for mark in _marks(s, curve, outer)]
+        panel = Panel(
+            x, Axis(*labels), [span("y", standard), *marks], title=words(group[0], ["model"] * apart)
+        )
+        stacks.append([(panel, 120.0 if apart else 170.0)])
+    reach = "Bands span 1σ and 2σ" if outer else "Bands span 1σ"
+    notes = [f"{reach}. The grey line is a cosmological constant.", *selection.notes(everyone)]
+    return Figure(
+        selection.title(subject), tile(stacks, 3 if len(stacks) > 4 else 2, None if apart else 240), notes
+    )
+
+
+def w(source: Plottable, *, data: Labels = None, model: Labels = None, method: Labels = None) -> Figure:
+    """Show the equation of state w(z). More than four results get a panel for each model.
+
+    Parameters
+    ----------
+    source, data, model, method
+        As for `corner`.
+    """
+    selection = select(source, data, model, method).with_errors()
+    return _bands(selection, "w", "Equation of state", ("w(z)", "$w(z)$"), -1)
+
+
+def density(source: Plottable, *, data: Labels = None, model: Labels = None, method: Labels = None) -> Figure:
+    """Show the density of dark energy as a share of today's, as `w` shows the equation of state."""
+    selection = select(source, data, model, method).with_errors()
+    labels = ("ρ_de(z) / ρ_de(0)", r"$\rho_\mathrm{de}(z)\,/\,\rho_\mathrm{de}(0)$")
+    return _bands(selection, "density", "Density of dark energy", labels, 1)

@@ -1,0 +1,150 @@
+"""The figures that a result describes for itself, in its attribute ``figures``."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cosmoxr.errors import InputError, unknown
+from cosmoxr.plot.colours import PALETTE
+from cosmoxr.plot.description import INK, Axis, Figure, Mark, Panel, Style, band, joined, span
+from cosmoxr.plot.doubts import DAGGER
+from cosmoxr.plot.labels import parameter_axis
+from cosmoxr.plot.layout import rows_height, tile
+from cosmoxr.plot.parameters import chosen_parameters
+from cosmoxr.plot.regions import rings_above
+from cosmoxr.plot.selection import Plottable, Selection, select, words
+from cosmoxr.plot.thinning import thinned, thinning_notes
+from cosmoxr.tables.selection import Entry, Labels
+from cosmoxr.tables.spelling import plain
+from cosmoxr.typing import Array
+
+Description = Mapping[str, Any]
+_BINS = 50
+
+
+def descriptions(entry: Entry) -> list[Description]:
+    """Return the descriptions of a result's own figures."""
+    return list(json.loads(entry.result.attrs.get("figures", "[]")))
+
+
+def _values(entry: Entry, name: str, place: Mapping[str, int]) -> Array:
+    """Return a variable at one place along the dimensions of the facets and the series."""
+    variable = entry.result.variables[name]
+    return np.asarray(variable.values[tuple(place.get(str(dim), slice(None)) for dim in variable.dims)])
+
+
+def _axis(entry: Entry, label: str, **options: Any) -> Axis:
+    known = label in entry.array("parameter") or label == "z"
+    return parameter_axis(label, **options) if known else Axis(plain(label), **options)
+
+
+def _histogram(x: Array, style: Style) -> list[Mark]:
+    counts, edges = np.histogram(x[np.isfinite(x)], _BINS)
+    return [Mark("area", edges.repeat(2), np.pad(counts.repeat(2), 1).astype(float), style, 0.8, 0.35)]
+
+
+def _contours(x: Array, y: Array, z: Array, levels: list[float], style: Style) -> list[Mark]:
+    """Return the regions where z, of shape (n_x, n_y), is below each level."""
+    depth = -np.nan_to_num(z.T, nan=1e3 * max(levels), posinf=1e3 * max(levels))
+    return [Mark("area", *joined(rings_above(x, y, depth, -level)), style, 1.0, 0.2) for level in levels]
+
+
+def _marks(entry: Entry, figure: Description, place: Mapping[str, int], style: Style) -> list[Mark]:
+    def read(key: str) -> Array:
+        return _values(entry, figure[key], place)
+
+    x = read("x")
+    if figure["mark"] == "histogram":
+        return _histogram(x, style)
+    y = read("y")
+    if figure["mark"] == "contour":
+        return _contours(x, y, read("z"), figure["levels"], style)
+    bars = y + np.outer([-1, 1], read("error")) if "error" in figure else None
+    if x.dtype.kind in "OUT":
+        return [Mark("points", y, np.arange(len(y), dtype=float), style, 4.5, x_bars=bars)]
+    shown = thinned(len(x), y)
+    shown = shown[np.argsort(x[shown], kind="stable")]
+    x, y, bars = 1.0 * x[shown], 1.0 * y[shown], None if bars is None else bars[:, shown]
+    edges = [_values(entry, name, place)[shown] for name in figure.get("band", ())]
+    marks = [band(x, edges[0], edges[1], style, 0.2)] if edges else []
+    if figure["mark"] == "line":
+        marks.append(Mark("line", x, y, style))
+    if figure["mark"] == "points" or bars is not None:
+        hover = [plain(str(text)) for text in read("hover")[shown]] if "hover" in figure else []
+        marks.append(
+            Mark("points", x, y, style, 2.8 if len(x) > 100 else 4.5, 0.85, y_bars=bars, hover=hover)
+        )
+    return marks
+
+
+def _panel(entry: Entry, figure: Description, place: Mapping[str, int], facet: str) -> tuple[Panel, float]:
+    dim, marks = figure.get("series"), []
+    for index, label in enumerate(entry.array(dim) if dim else [""]):
+        style = Style(plain(str(label)), PALETTE[index % len(PALETTE)])
+        marks += _marks(entry, figure, {**place, dim: index} if dim else place, style)
+    first = _values(entry, figure["x"], place)
+    in_rows, counted = first.dtype.kind in "OUT", figure["mark"] == "histogram"
+    if (reference := figure.get("reference")) is not None:
+        value = float(_values(entry, reference, place) if isinstance(reference, str) else reference)
+        marks.append(span("x" if in_rows or counted else "y", value, style=Style(colour=INK, dash=(4, 3))))
+
+    # Where x itself changes from panel to panel, it is the quantity that names the panel.
+    own_x = "x_label" not in figure and figure.get("facet") in entry.result.variables[figure["x"]].dims
+    y, title = _axis(entry, figure.get("y_label", figure.get("y", "count"))), "" if own_x else plain(facet)
+    if not own_x and facet in entry.array("parameter"):
+        y, title = parameter_axis(facet, f"{y.label} for " if "y_label" in figure or counted else ""), ""
+    if in_rows:
+        rows = Axis(names=[plain(str(name)) for name in first])
+        return Panel(y, rows, marks, title=title), rows_height(len(first))
+    if counted:
+        y.limits = (0, 1.06 * max(float(np.max(mark.y, initial=1)) for mark in marks))
+    log = bool(figure.get("log_x") and np.nanmax(first) > 20 * np.nanmin(first) > 0)
+    x = _axis(entry, facet if own_x else figure.get("x_label", figure["x"]), log=log)
+    return Panel(x, y, marks, title=title), 115.0 if place else 170.0
+
+
+def described(selection: Selection, figure: Description) -> Figure:
+    """Return one of the figures that the only result in a selection describes."""
+    (entry,) = selection.entries
+    if dim := figure.get("facet"):
+        labels = [str(label) for label in entry.array(dim)]
+        wanted = chosen_parameters(selection, None) if dim == "parameter" else labels
+        stacks = [[_panel(entry, figure, {dim: labels.index(label)}, label)] for label in wanted]
+    else:
+        stacks = [[_panel(entry, figure, {}, "")]]
+    columns = 2 if len(stacks) in (2, 4) else 3
+    notes = [f"{DAGGER} {plain(flag)}." for flag in entry.flags]
+    if figure["mark"] in ("line", "points"):
+        notes += thinning_notes(entry.result.variables[figure["x"]].shape[-1], largest=True)
+    title = f"{plain(figure['title'])}: {words(entry)}"
+    return Figure(title, tile(stacks, columns, 240 if len(stacks) == 1 else None), notes)
+
+
+def diagnostic(
+    source: Plottable,
+    figure: int | str = 0,
+    *,
+    data: Labels = None,
+    model: Labels = None,
+    method: Labels = None,
+) -> Figure:
+    """Show a figure of one diagnostic, such as a profile, a scan or the coverage. `gallery` has them all.
+
+    Parameters
+    ----------
+    figure : int or str
+        Its position among the result's figures, or its title.
+    source, data, model, method
+        As for `corner`. They must leave one diagnostic.
+    """
+    selection = select(source, data, model, method).where(lambda e: bool(descriptions(e)), "a diagnostic")
+    if len(selection.entries) > 1:
+        found = ", ".join(entry.path for entry in selection.entries)
+        raise InputError(f"Choose one diagnostic with data=, model= and method=, from: {found}.")
+    figures = descriptions(selection.entries[0])
+    choices: dict[int | str, Description] = {**dict(enumerate(figures)), **{f["title"]: f for f in figures}}
+    if figure not in choices:
+        raise unknown("figure", figure, [f["title"] for f in figures])
+    return described(selection, choices[figure])

@@ -1,0 +1,215 @@
+"""Figures of parameters: the corner and the forest."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from cosmoxr.errors import InputError, unknown
+from cosmoxr.plot.colours import REFERENCE_COLOURS
+from cosmoxr.plot.description import Axis, Figure, Mark, Panel, Style, span
+from cosmoxr.plot.doubts import DAGGER, fitted
+from cosmoxr.plot.labels import STANDARD, parameter_axis
+from cosmoxr.plot.layout import PAGE, rows_height, tile
+from cosmoxr.plot.selection import Plottable, Selection, Series, select, words
+from cosmoxr.tables.selection import Entry, Labels
+from cosmoxr.tables.spelling import plain
+
+Centre: TypeAlias = Literal["best_fit", "estimate"]
+_LEFT, _TOP, _GAP, _MOST_SHADED = 56.0, 5.0, 3.0, 5
+
+
+def chosen_parameters(selection: Selection, parameters: str | Sequence[str] | None) -> list[str]:
+    """Return the parameters asked for or, by default, those that any fit varies, less arbitrary offsets."""
+    if parameters is None:
+        varied = list(dict.fromkeys(name for entry in selection.entries for name in fitted(entry)))
+        # Those that every model has stay together at the end, as in each result.
+        order = [
+            name
+            for entry in selection.entries
+            for name, r in entry.by_parameter("role").items()
+            if r == "free"
+        ]
+        varied.sort(key=lambda name: name not in order)
+        names = [name for name in varied if name.partition("_")[0] != "offset"] or varied
+    else:
+        names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
+    present = {name for entry in selection.entries for name in entry.array("parameter")}
+    for name in names:
+        if name not in present:
+            raise unknown("parameter", name, present)
+    if not names:
+        raise InputError("There is no parameter to plot.")
+    return names
+
+
+def _shifts(entry: Entry, centre: Centre) -> dict[str, float]:
+    """Return how far each parameter's region moves to be centred as asked."""
+    if centre not in ("best_fit", "estimate"):
+        raise unknown("centre", centre, ("best_fit", "estimate"))
+    # The mean of a bootstrap's refits is one bias above the best fit, and the estimate one below.
+    times = {"jackknife": 1, "bootstrap": 2}.get(entry.kind, 0) if centre == "estimate" else 0
+    bias = entry.by_parameter("bias")
+    return {name: -times * np.nan_to_num(bias.get(name, 0.0)) for name in entry.array("parameter")}
+
+
+def _centre_notes(centre: Centre) -> list[str]:
+    return ["Resampling is centred on the bias-corrected estimate."] * (centre == "estimate")
+
+
+def _standard(side: str, name: str) -> list[Mark]:
+    return [span(side, STANDARD[name], framed=False)] if name in STANDARD else []
+
+
+def _corner_marks(selection: Selection, series: Series, names: Sequence[str], centre: Centre) -> list[Mark]:
+    """Return one result's curve for one parameter, or its contours for two."""
+    entry, style = series.entry, series.style_of(*names)
+    best, sigma, shifts = entry.by_parameter("best_fit"), entry.by_parameter("sigma"), _shifts(entry, centre)
+    roles, estimate = entry.by_parameter("role"), entry.by_parameter("estimate")
+    if any(
+        roles.get(name, "fixed") == "fixed" or sigma[name] <= 1e-10 * abs(estimate[name]) for name in names
+    ):
+        return []
+    if any(math.isnan(sigma[name]) for name in names):
+        x, y = np.array([*([best[name]] for name in names), [0.5]][:2])
+        return [Mark("points", x, y, style._replace(marker="cross"), 6)]
+    regions = selection.regions(entry)
+    if len(names) == 1:
+        x, y = regions.curve(names[0])
+        return [Mark("line", x + shifts[names[0]], y, style, 1.1)]
+    shading = 1.0 if len(selection.entries) <= 3 else 0.6 if len(selection.entries) <= _MOST_SHADED else 0.3
+    return [
+        Mark("area", x + shifts[names[0]], y + shifts[names[1]], style, width, shading * opacity)
+        for (x, y), width, opacity in zip(regions.contours(*names), (1.0, 0.7), (0.36, 0.16), strict=True)
+    ]
+
+
+def _extent(marks: list[Mark]) -> float:
+    """Return how much room a result takes, so that the narrow ones can be drawn last."""
+    x, y = (values[np.isfinite(values)] for values in (marks[0].x, marks[0].y))
+    return float(np.ptp(x) * np.ptp(y)) if x.size else 0.0
+
+
+def corner(
+    source: Plottable,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    data: Labels = None,
+    model: Labels = None,
+    method: Labels = None,
+    centre: Centre = "best_fit",
+    limits: Mapping[str, tuple[float, float]] | None = None,
+    diagonal: bool = True,
+) -> Figure:
+    """Overlay the marginal 68.3% and 95% regions of any results.
+
+    GLS and the jackknife give ellipses, the bootstrap kernel densities, and posteriors GetDist's densities.
+
+    Parameters
+    ----------
+    source : path, DataTree, Dataset, or a list or dict of Datasets
+        A store, or results in memory.
+    parameters : list of str, optional
+        By default, those that any of the fits varies. A model is absent where it lacks a parameter.
+    data, model, method : str or list of str, optional
+        Keep only these labels.
+    centre : {"best_fit", "estimate"}
+        With ``"estimate"``, resampled regions move so that their centre is the bias-corrected estimate.
+    limits : mapping, optional
+        The ends of the axes of some parameters.
+    diagonal : bool
+        Whether to show each parameter alone. Without that, two parameters make one panel.
+    """
+    selection = select(source, data, model, method).with_errors()
+    names, limits = chosen_parameters(selection, parameters), limits or {}
+    for name, ends in limits.items():
+        if name not in names:
+            raise unknown("parameter in limits", name, names)
+        if np.shape(ends) != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
+            raise InputError(f"The limits of {name} must be two rising numbers, not {ends!r}.")
+    everyone, axes = (
+        selection.series(names),
+        {name: parameter_axis(name, limits=limits.get(name)) for name in names},
+    )
+    skipped = int(not diagonal and len(names) > 1)
+    count, height = len(names) - skipped, Axis(limits=(0, 1.08))
+    step = min(max(PAGE / count, 64), 210 if count == 1 else 140)
+    panels = []
+    for row in range(count):
+        for column in range(row + 1):
+            x, y = names[column], names[row + skipped]
+            shown = [x] if x == y else [x, y]
+            marks = _standard("x", x) + (_standard("y", y) if x != y else [])
+            own = [_corner_marks(selection, series, shown, centre) for series in everyone]
+            marks += [mark for some in sorted(filter(None, own), key=_extent, reverse=True) for mark in some]
+            box = (_LEFT + column * step, _TOP + row * step, step - _GAP, step - _GAP)
+            labelled = {"x_shown": row == count - 1, "y_shown": column == 0 and x != y, "slanted": step < 140}
+            panels.append(Panel(axes[x], height if x == y else axes[y], marks, box, **labelled))  # type: ignore[arg-type]
+    notes = ["Contours hold 68.3% and 95%."] * (len(names) > 1) + _centre_notes(centre)
+    room = _LEFT + step * math.ceil(0.3 * count) if count > 1 else None
+    return Figure(selection.title(), panels, notes + selection.notes(everyone), room)
+
+
+def _interval(series: Series, name: str, row: int, centre: Centre) -> list[Mark]:
+    entry = series.entry
+    if entry.by_parameter("role").get(name, "fixed") == "fixed":
+        return []
+    at_estimate = centre == "estimate" or entry.kind == "posterior"
+    value, lower, upper = (
+        entry.by_parameter(variable)[name]
+        for variable in ("estimate" if at_estimate else "best_fit", "lower", "upper")
+    )
+    style = series.style_of(name)._replace(label="")
+    if math.isnan(lower + upper):
+        value, style = entry.by_parameter("best_fit")[name], style._replace(marker="cross")
+    bars = np.array([[lower], [upper]]) + _shifts(entry, centre)[name]
+    return [Mark("points", np.array([value]), np.array([row], float), style, 5, x_bars=bars)]
+
+
+def forest(
+    source: Plottable,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    data: Labels = None,
+    model: Labels = None,
+    method: Labels = None,
+    centre: Centre = "best_fit",
+    references: Mapping[str, tuple[float, float]] | None = None,
+) -> Figure:
+    """Show a parameter, or several side by side, with a row for each result and its 68.3% interval.
+
+    Parameters
+    ----------
+    references : mapping, optional
+        Bands to lay behind one parameter, as ``{"Planck": (0.674, 0.005)}``: a value and its σ.
+    source, parameters, data, model, method, centre
+        As for `corner`.
+    """
+    selection = select(source, data, model, method).with_errors()
+    names = chosen_parameters(selection, parameters)
+    if references and len(names) > 1:
+        raise InputError("References belong to one parameter. Name it: forest(source, 'h', references=...).")
+    selection = selection.where(lambda entry: not {*names}.isdisjoint(entry.array("parameter")))
+    varying = selection.varying() or ["method"]
+    everyone = selection.series(names, varying[-1:])
+    rows = Axis(names=[words(s.entry, varying) + f" {DAGGER}" * bool(s.doubts) for s in everyone])
+    bands = []
+    for index, (label, measured) in enumerate((references or {}).items()):
+        if np.shape(measured) != (2,) or not (np.isfinite(measured).all() and measured[1] >= 0):
+            raise InputError(f"The reference {label!r} must be a value and its σ, not {measured!r}.")
+        style = Style(plain(label), REFERENCE_COLOURS[index % len(REFERENCE_COLOURS)])
+        bands.append(span("x", measured[0] - measured[1], measured[0] + measured[1], style))
+    groups = [words(series.entry, varying[:-1]) for series in everyone]
+    breaks = [row - 0.5 for row in range(1, len(groups)) if groups[row] != groups[row - 1]]
+    rules = [span("y", place, style=Style(colour="#cccccc")) for place in breaks]
+    stacks = []
+    for name in names:
+        points = [
+            mark for row, series in enumerate(everyone) for mark in _interval(series, name, row, centre)
+        ]
+        marks = [*bands, *rules, *_standard("x", name), *points]
+        panel = Panel(parameter_axis(name), rows, marks)
+        stacks.append([(panel, rows_height(len(everyone)))])
+    notes = ["Bars hold 68.3%.", *_centre_notes(centre), *selection.notes(everyone)]
+    return Figure(selection.title(), tile(stacks, 4, 240 if len(names) == 1 else None), notes)

@@ -1,0 +1,166 @@
+"""The results that a figure shows, and how each looks."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypeAlias
+
+import xarray as xr
+
+from cosmoxr.catalogues.source import Data, Source, as_sources
+from cosmoxr.errors import InputError
+from cosmoxr.likelihood.analysis import data_hash
+from cosmoxr.plot.colours import colours
+from cosmoxr.plot.description import Style
+from cosmoxr.plot.doubts import DAGGER, Doubt, doubts
+from cosmoxr.plot.labels import model_name
+from cosmoxr.plot.regions import Regions, regions_of
+from cosmoxr.tables.display import with_errors
+from cosmoxr.tables.selection import Entry, Labels, Results, opened, results
+from cosmoxr.tables.spelling import plain
+
+AXES = ("data", "model", "method")
+_BROKEN = (3, 1.2)
+_DASHES = ((), (1, 1.2), (6, 1.5, 1.2, 1.5), (9, 2), (2, 3))
+MARKERS = ("circle", "square", "diamond", "triangle")
+
+
+def words(entry: Entry, axes: Iterable[str] = AXES) -> str:
+    """Name a result by some of its labels."""
+    return plain(" · ".join(model_name(entry.model) if a == "model" else getattr(entry, a) for a in axes))
+
+
+class Series(NamedTuple):
+    """A result as one figure shows it."""
+
+    entry: Entry
+    style: Style
+    doubts: list[Doubt]
+
+    def style_of(self, *parameters: str) -> Style:
+        """Return its style where it shows some parameters: broken and hollow, if their errors are not valid."""
+        if any(d.invalid and (not d.parameters or {*d.parameters} & {*parameters}) for d in self.doubts):
+            return self.style._replace(dash=self.style.dash or _BROKEN, hollow=True)
+        return self.style
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some results of a source. Those made from one another share what is slow to find."""
+
+    source: Results
+    entries: list[Entry]
+    #: All that the source holds, so that colours do not depend on the selection.
+    whole: list[Entry]
+    _regions: dict[str, Regions] = field(default_factory=dict)
+    _sources: dict[str, tuple[Source, ...]] = field(default_factory=dict)
+
+    def where(self, keep: Callable[[Entry], bool], need: str = "") -> Self:
+        """Return some of the results. If there are none, say what the figure would ``need``."""
+        kept = [entry for entry in self.entries if keep(entry)]
+        if need and not kept:
+            found = ", ".join(entry.path for entry in self.entries[:6]) + ", ..." * (len(self.entries) > 6)
+            raise InputError(f"This figure needs {need}, which is not among: {found}.")
+        return replace(self, entries=kept)
+
+    def split(self, *axes: str) -> list[Self]:
+        """Return a selection for each combination of some labels."""
+        groups: dict[tuple[str, ...], list[Entry]] = {}
+        for entry in self.entries:
+            groups.setdefault(tuple(getattr(entry, axis) for axis in axes), []).append(entry)
+        return [replace(self, entries=group) for group in groups.values()]
+
+    def one_per_fit(self, rank: Callable[[Entry], object]) -> Self:
+        """Keep, for each data and model, the method that ranks first."""
+        groups = self.split("data", "model")
+        return replace(self, entries=[min(group.entries, key=rank) for group in groups])  # type: ignore[arg-type]
+
+    def with_errors(self) -> Self:
+        """Leave out diagnostics, whose errors are those of GLS, unless nothing else shows their fit."""
+        kept = {entry.path for entry in with_errors(self.entries)}
+        return self.where(lambda entry: entry.path in kept)
+
+    def for_tables(self) -> list[xr.Dataset]:
+        """Return the results, computed and under their labels, for a function of the tables."""
+        return [entry.result.assign_attrs(data=entry.data, label=entry.method) for entry in self.entries]
+
+    def labels(self, axis: str) -> list[str]:
+        return list(dict.fromkeys(getattr(entry, axis) for entry in self.entries))
+
+    def varying(self, axes: Iterable[str] = AXES) -> list[str]:
+        return [axis for axis in axes if len(self.labels(axis)) > 1]
+
+    def title(self, subject: str = "", axes: Sequence[str] = AXES) -> str:
+        """Return what a figure shows, with the labels that all its results share."""
+        shared = words(self.entries[0], [axis for axis in axes if axis not in self.varying()])
+        return ": ".join(filter(None, [subject, shared]))
+
+    def colour(self, axis: str, label: str) -> str:
+        labels = list(dict.fromkeys(getattr(entry, axis) for entry in self.whole))
+        return colours(axis, labels, isinstance(self.source, xr.DataTree))[label]
+
+    def series(self, parameters: Collection[str] | None = None, axes: Sequence[str] = AXES) -> list[Series]:
+        """Style the results, told apart by some of their labels, for a figure of some parameters or of all."""
+        named = self.varying(axes) or [axes[-1]]
+        major = max(reversed(named), key=lambda axis: len(self.labels(axis)))
+        found, rest = [], [axis for axis in named if axis != major]
+        variants = list(dict.fromkeys(words(entry, rest) for entry in self.entries))
+        distinct = len(self.labels(major)) == len({words(entry, named) for entry in self.entries})
+        for entry in self.entries:
+            variant, own = 0 if distinct else variants.index(words(entry, rest)), doubts(entry, parameters)
+            style = Style(
+                words(entry, named) + f" {DAGGER}" * bool(own),
+                self.colour(major, getattr(entry, major)),
+                _DASHES[variant % len(_DASHES)],
+                MARKERS[variant % len(MARKERS)],
+                rank=len(found),
+            )
+            found.append(Series(entry, style, own))
+        return found
+
+    def notes(self, series: Sequence[Series]) -> list[str]:
+        """Return a sentence for each doubt, with the results that it concerns."""
+        concerned: dict[str, list[str]] = {}
+        for entry, _, own in series:
+            for doubt in own:
+                concerned.setdefault(doubt.sentence, []).append(words(entry, self.varying() or ["method"]))
+        return [
+            f"{DAGGER} {', '.join(names) if len(names) <= 6 else f'{len(names)} results'}: {sentence}."
+            for sentence, names in concerned.items()
+        ]
+
+    def regions(self, entry: Entry) -> Regions:
+        if entry.path not in self._regions:
+            self._regions[entry.path] = regions_of(entry)
+        return self._regions[entry.path]
+
+    def sources(self, entry: Entry, observations: Data | None) -> tuple[Source, ...]:
+        """Return the observations that a result was fitted to, in its order: those given, or the store's."""
+        if observations is None:
+            if not isinstance(self.source, xr.DataTree):
+                raise InputError("A result does not hold its data. Give them too, as observations=data.")
+            if entry.data not in self._sources:
+                from cosmoxr.store.reading import stored_data
+
+                self._sources[entry.data] = as_sources(stored_data(self.source.root, entry.data))
+        sources = self._sources[entry.data] if observations is None else as_sources(observations)
+        if data_hash(sources) != entry.result.attrs["data_hash"]:
+            raise InputError(
+                f"{entry.path} was not fitted to these observations. Give the very data of the fit, with its cuts."
+            )
+        by_key, keys = {source.key: source for source in sources}, entry.settings["data"]
+        return tuple(by_key[keys[name]] for name in entry.array("source") if name in keys)
+
+
+#: What a figure can be made from.
+Plottable: TypeAlias = Results | Selection
+
+
+def select(source: Plottable, data: Labels = None, model: Labels = None, method: Labels = None) -> Selection:
+    """Return the results with some labels."""
+    if isinstance(source, Selection):
+        return source
+    source = opened(source)
+    entries = results(source, data, model, method)
+    if not entries:
+        raise InputError("There are no results to plot.")
+    return Selection(source, entries, results(source.root) if isinstance(source, xr.DataTree) else entries)

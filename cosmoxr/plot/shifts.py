@@ -1,0 +1,124 @@
+"""How far each parameter moves when an observation, or a group, is left out."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from cosmoxr.catalogues.source import Data
+from cosmoxr.plot.description import Axis, Figure, Mark, Panel, span
+from cosmoxr.plot.labels import parameter_axis, redshift_axis
+from cosmoxr.plot.layout import rows_height, tile
+from cosmoxr.plot.parameters import chosen_parameters
+from cosmoxr.plot.selection import Plottable, Selection, select, words
+from cosmoxr.plot.thinning import thinned, thinning_notes
+from cosmoxr.tables.selection import Entry, Labels
+from cosmoxr.tables.spelling import plain
+from cosmoxr.typing import FloatArray
+
+_MOST_ROWS = 30
+
+
+class _Units(NamedTuple):
+    z: FloatArray
+    name: Callable[[int], str]
+    grouped: bool
+
+
+def measures_influence(entry: Entry) -> bool:
+    """Tell whether a result's refits are those of the catalogue without each observation."""
+    if entry.kind == "jackknife":
+        return bool(entry.settings["options"]["treatment"] == "marginal")
+    return bool(entry.result.attrs["method"] == "influence")
+
+
+def is_grouped(entry: Entry) -> bool:
+    """Tell whether a result leaves out groups of observations."""
+    return entry.settings["options"]["by"] is not None
+
+
+def _units(selection: Selection, entry: Entry, observations: Data | None) -> _Units:
+    grouped = is_grouped(entry)
+    if entry.kind != "jackknife":
+        return _Units(entry.array("unit_z"), lambda unit: str(entry.array("unit")[unit]), grouped)
+    z, labels = entry.array("z"), entry.array("left_out")
+    if grouped:
+        group = entry.array("group")
+        means = np.bincount(group[group >= 0], z[group >= 0]) / np.bincount(group[group >= 0])
+        return _Units(means, lambda unit: str(labels[unit]), True)
+    if observations is None and (entry.stale or not isinstance(selection.source, xr.DataTree)):
+        return _Units(z[np.isfinite(z)], lambda unit: f"observation {labels[unit]}", False)
+    sources = [source for source in selection.sources(entry, observations) if source.z.size]
+    starts = np.cumsum([0, *(source.z.size for source in sources)])
+
+    def name(unit: int) -> str:
+        place = int(np.searchsorted(starts, unit, side="right")) - 1
+        return sources[place].describe_row(unit - starts[place])
+
+    return _Units(z[np.isfinite(z)], name, False)
+
+
+def influence(
+    source: Plottable,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    observations: Data | None = None,
+    data: Labels = None,
+    model: Labels = None,
+    method: Labels = None,
+) -> Figure:
+    """Show the shift of each parameter without each observation, against redshift, with its name on hover.
+
+    It takes results of `cosmoxr.influence`, and jackknives with the ``marginal`` treatment: under the others a
+    refit is not that of the catalogue without the observation. A few groups get a row each.
+
+    Parameters
+    ----------
+    observations : Dataset or list of Dataset, optional
+        The data of a jackknife that is not in a store, for their names.
+    source, parameters, data, model, method
+        As for `corner`.
+    """
+    need = "a result of cx.influence, or a jackknife with treatment='marginal'"
+    selection = select(source, data, model, method).where(measures_influence, need)
+    names, stacks, notes = chosen_parameters(selection, parameters), [], []
+    for entry, style, _ in selection.series((), ["model"]):
+        units, shifts = (
+            _units(selection, entry, observations),
+            entry.array("refits") - entry.array("best_fit"),
+        )
+        count, columns = len(shifts), entry.array("parameter").tolist()
+        in_rows = units.grouped and count <= _MOST_ROWS
+        shared = redshift_axis(log=bool(units.z.max() > 30 * units.z.min()))
+        if in_rows:
+            shared = Axis(names=[plain(units.name(unit)) for unit in range(count)])
+        panels: list[tuple[Panel, float]] = []
+        for name in (name for name in names if name in columns):
+            shift, axis = shifts[:, columns.index(name)], parameter_axis(name, "shift in ")
+            shown, look = thinned(count, shift), style._replace(label="")
+            title = words(entry, selection.varying()) if in_rows or not panels else ""
+            if in_rows:
+                marks = [span("x", 0), Mark("points", shift, 1.0 * shown, look, 4.5)]
+                stacks.append([(Panel(axis, shared, marks, title=title), rows_height(count))])
+                continue
+            hover = [plain(units.name(unit)) for unit in shown.tolist()]
+            points = Mark(
+                "points", units.z[shown], shift[shown], look, 2.8 if count > 100 else 4.5, 0.8, hover=hover
+            )
+            panels.append((Panel(shared, axis, [span("y", 0), points], title=title), 85.0))
+            if np.isfinite(shift).any() and len(selection.entries) == 1:
+                notes.append(
+                    f"The largest {axis.label} is without {hover[np.nanargmax(np.abs(shift[shown]))]}."
+                )
+        stacks += [panels] * bool(panels)
+        notes += thinning_notes(count, largest=True)
+        notes += [f"{words(entry)}: some refits failed, and have no point."] * bool(
+            np.isnan(shifts).all(axis=1).any()
+        )
+    notes = [
+        "Each point is the fit without that observation or group, less the full fit.",
+        *dict.fromkeys(notes),
+    ]
+    placed = tile(stacks, 4 if all(s[0][0].y.names for s in stacks) else 2, 300 if len(stacks) == 1 else None)
+    return Figure(selection.title("Influence"), placed, notes + selection.notes(selection.series(())))

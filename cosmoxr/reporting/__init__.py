@@ -1,0 +1,1 @@
+"""The report: one HTML page of all that a store holds."""
