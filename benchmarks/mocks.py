@@ -11,7 +11,7 @@ MODELS = ("flat_lcdm", "flat_w0wacdm")
 
 
 def dense_fits(data):
-    """Return the CPU time to fit one mock with both models, and Δχ² of the first few mocks.
+    """Return the CPU time to fit one mock with both models, and both χ² of the first few mocks.
 
     The baseline is not charged for drawing a mock or for inverting the covariance, and starts at the truth.
     """
@@ -24,7 +24,7 @@ def dense_fits(data):
             dense.sources[0]["value"], dense.sources[1]["m"] = bao["value"].values, supernovae["m"].values
             start = np.array([truth[name] for name in dense.names])
             total += seconds(lambda dense=dense, start=start: chi2.append(dense.fit(start)[1]))
-    return total / DENSE_MOCKS, np.subtract(chi2[::2], chi2[1::2])
+    return total / DENSE_MOCKS, np.reshape(chi2, (-1, 2)).T
 
 
 def main():
@@ -34,14 +34,15 @@ def main():
             cx.significance(data, MODELS[1], baseline=MODELS[0], resamples=MOCKS).compute()
         )
     )
-    theirs, delta_chi2 = dense_fits(data)
+    theirs, chi2 = dense_fits(data)
     (result,) = results
     speedup(f"{MOCKS:,} mocks of DR2 + Pantheon+, two models each", MOCKS * theirs, ours, at_least=500)
     figure(
         "  failed refits", int((result.status == 3).sum() + (result.baseline_status == 3).sum()), at_most=0
     )
-    gap = np.abs(result.refit_delta_chi2.values[:DENSE_MOCKS] - delta_chi2)
-    figure("  median difference in Δχ² from the dense fits", np.median(gap), note=f"largest {gap.max():.2g}")
+    excess = np.array([result.baseline_chi2, result.refit_chi2])[:, :DENSE_MOCKS] - chi2
+    figure("  most by which a χ² exceeds the dense fit's", excess.max(), at_most=0.002)
+    figure("  most by which the dense fit stops short", -excess.min())
     figure(
         "  p-value of the observed Δχ²",
         result.p_value.item(),

@@ -1,6 +1,7 @@
 """Mock data: the prediction at a true point, plus noise that depends on the seed and the number alone."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -104,13 +105,14 @@ class Universe:
 
     def fitted(self, analysis: Analysis) -> Fit:
         """Fit the noiseless data with any model, which settles a basis and a start for refits of mocks."""
-        settings = analysis.settings
-        priors = dict(settings["priors"])
+        noiseless, priors = copy(analysis), dict(analysis.parameters.priors)
         for name, centre in self.centres.items():
-            if isinstance(priors.get(name), dict):
-                priors[name] = {**priors[name], "mean": centre}
-        others = {key: settings[key] for key in ("constraints", "derived")}
-        return fit(Analysis(self.sources, analysis.model, priors=priors, allow_overlap=True, **others))
+            if name in priors and priors[name].gaussian:
+                priors[name] = replace(priors[name], mean=centre)
+        for cached in ("terms", "settings"):
+            vars(noiseless).pop(cached, None)
+        noiseless.sources, noiseless.parameters = self.sources, replace(analysis.parameters, priors=priors)
+        return fit(noiseless)
 
     def mocks(self, noiseless: Fit, seed: int) -> list[Redrawn]:
         """Return the Gram matrices of the mocks of each term, for a fit from `fitted`."""

@@ -64,6 +64,9 @@ def test_mocks_work_with_a_predicted_sound_horizon(bao):
     data = [bao, cx.load("bbn")]
     result = cx.parametric_bootstrap(data, "flat_lcdm", resamples=500).compute()
     assert result.sigma.sel(parameter="H0") == pytest.approx(0.58, rel=0.1)
+    data, model = [bao, cx.load("cmb_compressed")], cx.binned("w", [0, 0.5, 2.4])
+    refit = cx.parametric_bootstrap(data, model, resamples=2).refits[1]
+    assert_allclose(refit, cx.gls(cx.simulate(data, model, resample=1), model).best_fit, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
