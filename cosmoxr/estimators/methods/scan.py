@@ -216,7 +216,7 @@ def scan(
     }
     tables = [{"title": f"Drift with {cut}", "variables": list(_TOTALS)[-3:]}]
     title, band = (
-        f"The fit against {cut}, in the band that noise explains",
+        f"The fit against {cut}, in the 68% band of noise",
         ["expected_lower", "expected_upper"],
     )
     figures: list[dict[str, object]] = [{"title": title, "y": "cut_fit", "band": band, "facet": "parameter"}]

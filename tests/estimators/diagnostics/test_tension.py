@@ -77,6 +77,15 @@ def test_shared_data_are_refused_under_any_name(bao, small, low_rank):
     assert "share observations" in cx.tension(*fits, allow_overlap=True)["flags"].iloc[0]
 
 
+def test_another_analysis_of_the_same_supernovae_is_refused_even_from_a_store(bao, small, tmp_path):
+    own = small[["name", "z", "m", "sigma"]].drop_attrs().assign_attrs(probe="supernovae", name="own")
+    own = own.assign(m=own.m + 0.01)
+    cx.save(cx.gls([bao, own], "flat_lcdm"), tmp_path / "s.zarr", data=[bao, own], data_label="own")
+    stored = cx.open_store(tmp_path / "s.zarr")["results/own/flat_lcdm/gls"]
+    with pytest.raises(cx.InputError, match=r"share \d+ supernovae"):
+        cx.tension(stored, cx.gls(small, "flat_lcdm"))
+
+
 def test_independent_tracers_of_one_catalogue_can_be_compared(bao):
     halves = [cx.select(bao, z_max=1), cx.select(bao, z_min=1)]
     table = cx.tension(*(cx.gls(half, "flat_lcdm") for half in halves), joint=cx.gls(halves, "flat_lcdm"))
