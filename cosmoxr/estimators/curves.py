@@ -6,7 +6,6 @@ import numpy as np
 
 from cosmoxr.cosmology.background import density_at, w_at
 from cosmoxr.cosmology.distances import Distances
-from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.parameters import Parameters
 from cosmoxr.typing import FloatArray
 
@@ -29,15 +28,13 @@ def propagate(
 
 
 class Curves:
-    """The `CURVES` of one fit, from z = 0 to the end of its data."""
+    """The `CURVES` of one fit from z = 0 to ``z_max``, with ``nodes`` as for `Distances`."""
 
-    def __init__(self, fit: Fit) -> None:
-        self._parameters: Parameters = fit.problem.parameters
-        model = self._parameters.model
-        end = np.log1p(max(source.z.max(initial=0) for source in fit.analysis.sources) or 2.5)
+    def __init__(self, parameters: Parameters, z_max: float, nodes: int | None) -> None:
+        self._parameters, model, end = parameters, parameters.model, np.log1p(z_max)
         sides = [x + side for x in model.breaks if 0 < x < end for side in (-1e-4, 1e-4)]
         self.z = np.expm1(np.union1d(np.linspace(0, end, _REDSHIFTS), sides))
-        self._distances = Distances(model, self.z, self.z, fit.problem.distances.nodes)
+        self._distances = Distances(model, self.z, self.z, nodes)
         own = [name for name in model.law.arguments if name in self._parameters.free]
         self._has_pivot = len(set(own) - {"Omega_m", "Omega_k", "Omega_de", "h"}) == 2 and not sides
 

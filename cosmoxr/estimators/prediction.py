@@ -19,13 +19,15 @@ from cosmoxr.estimators.resampling.statistics import percentile_interval
 from cosmoxr.estimators.result import ONE_SIGMA
 from cosmoxr.likelihood.parameters import HUBBLE_DISTANCE
 from cosmoxr.likelihood.refitter import usable
+from cosmoxr.numerics.weights import resample
 from cosmoxr.typing import FloatArray
 
 MAX_REDSHIFT = 1e4
 _UNITS = {"H": "km/s/Mpc", "mu": "mag", **dict.fromkeys(("D_M", "D_H", "D_A", "D_L", "D_V"), "Mpc")}
 
 
-def _model_of(result: xr.Dataset, model: str | Model | None) -> Model:
+def model_of(result: xr.Dataset, model: str | Model | None) -> Model:
+    """Return the model that a result was fitted with: rebuilt, or the user's own once it is checked."""
     stored = json.loads(result.attrs["settings"])["model"]
     if model is None and stored["recipe"] is None:
         raise InputError(f"A result holds no code, so pass your own model {stored['name']!r} as model=.")
@@ -61,9 +63,7 @@ def _draws(result: xr.Dataset, names: list[str]) -> FloatArray | None:
     if result.attrs["kind"] != "posterior":
         return None
     samples = result["samples"].sel(parameter=names).values.reshape(-1, len(names))
-    total = result["weight"].values.cumsum()
-    count = 4 * MOST_DRAWS
-    return np.asarray(samples[np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])].T)
+    return np.asarray(samples[resample(result["weight"].values.ravel(), 4 * MOST_DRAWS)].T)
 
 
 def predict(
@@ -90,7 +90,7 @@ def predict(
     redshifts = np.array(z, dtype=float, ndmin=1)
     if redshifts.ndim != 1 or not (redshifts.size and np.all((redshifts >= 0) & (redshifts <= MAX_REDSHIFT))):
         raise InputError(f"z must be one redshift or a list of them, from 0 to {MAX_REDSHIFT:g}.")
-    law = _model_of(result, model)
+    law = model_of(result, model)
     needed = {"refits", "status", "samples", "weight", "best_fit", "role", "covariance", "flags"}
     result = result[[name for name in result.data_vars if name in needed]].compute()
     roles = dict(zip(result["parameter"].values.tolist(), result["role"].values.tolist(), strict=True))

@@ -98,7 +98,9 @@ class Reporter:
     """
 
     def __init__(self, fit: Fit) -> None:
-        self.parameters, self.best, self.curves = fit.problem.parameters, fit.values, Curves(fit)
+        self.parameters, self.best = fit.problem.parameters, fit.values
+        z_max = max(source.z.max(initial=0) for source in fit.analysis.sources) or 2.5
+        self.curves = Curves(self.parameters, z_max, fit.problem.distances.nodes)
         self._flags = ["the sources share observations, so the errors are too small"] * bool(
             fit.analysis.overlaps
         )

@@ -25,12 +25,13 @@ _DOMINANT = 0.6
 def jackknife_moments(shifts: FloatArray, sizes: IntArray) -> tuple[FloatArray, FloatArray]:
     """Return the bias and covariance from the refits less the full fit, shape (..., n_unit, n_parameter).
 
-    These are the delete-m formulae of Busing, Meijer and van der Leeden (1999), for units of ``sizes`` rows.
-    For equal units they are (N−1) mean(θ_s − θ̂) and (N−1)/N Σ (θ_s − mean)(θ_s − mean)ᵀ.
+    A unit of m of the n rows has the weight 1 − m/n. For equal units the results are (N−1) mean(θ_s − θ̂) and
+    (N−1)/N Σ (θ_s − mean)(θ_s − mean)ᵀ. The bias is that of Busing, Meijer and van der Leeden (1999). Their
+    variance is not used: it supposes that information goes with rows, and is twice too large for surveys.
     """
-    rest = (sizes.sum() / sizes - 1)[:, None]
-    bias = (shifts * rest / (1 + rest)).sum(axis=-2)
-    deviations = (rest * shifts - bias[..., None, :]) / np.sqrt(rest * len(sizes))
+    share = (sizes / sizes.sum())[:, None]
+    bias = (shifts * (1 - share)).sum(axis=-2)
+    deviations = (shifts - bias[..., None, :] * share / (1 - share)) * np.sqrt(1 - share)
     return bias, deviations.mT @ deviations
 
 
@@ -118,7 +119,7 @@ class JackknifeStatistics(_RefitStatistics):
         reach = jackknife_reach(len(kept), ONE_SIGMA) * np.sqrt(covariance.diagonal())
 
         # Leverage is linear, so it does not see a refit that jumps to another minimum.
-        largest = (shifts**2 * (sizes.sum() / sizes - 1)[:, None]).max(axis=0) / len(kept)
+        largest = (shifts**2 * (1 - sizes / sizes.sum())[:, None]).max(axis=0)
         jumpy = self.leverage.trusted & (largest > _DOMINANT * covariance.diagonal())
         names = listed(self.reporter.parameters, jumpy)
         flags = [f"one refit makes most of the spread of {names}{ADVICE}"] if names else []
