@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from cosmoxr.cosmology.priors import Prior
 from cosmoxr.errors import InputError
@@ -54,15 +54,21 @@ class JointPrior:
         self._gaussian = np.flatnonzero([prior.gaussian for prior in priors])
         self._lower, self._upper = np.array([p.lower for p in priors]), np.array([p.upper for p in priors])
         self._start = np.array([p.mean if p.gaussian else p.lower for p in priors])
-        self._width = np.array([p.sigma if p.gaussian else p.upper - p.lower for p in priors])
-        self._log_norm = np.log(self._width).sum() + len(self._gaussian) * LOG_TWO_PI / 2
+        self.width = np.array([p.sigma if p.gaussian else p.upper - p.lower for p in priors])
+        self._log_norm = np.log(self.width).sum() + len(self._gaussian) * LOG_TWO_PI / 2
 
     def from_unit(self, unit: FloatArray) -> FloatArray:
         """Turn uniform numbers into draws."""
         if self._gaussian.size:
             unit = unit.copy()
             unit[self._gaussian] = ndtri(unit[self._gaussian])
-        return unit * _along(self._width, unit) + _along(self._start, unit)
+        return unit * _along(self.width, unit) + _along(self._start, unit)
+
+    def to_unit(self, x: FloatArray) -> FloatArray:
+        """Undo `from_unit`."""
+        unit = (x - _along(self._start, x)) / _along(self.width, x)
+        unit[self._gaussian] = ndtr(unit[self._gaussian])
+        return unit
 
     def contains(self, x: FloatArray) -> Any:
         """Say which points are within the bounds."""
@@ -72,7 +78,7 @@ class JointPrior:
         """Return the term of χ² that comes from Gaussian priors."""
         if not (rows := self._gaussian).size:
             return 0.0
-        return np.square((x[rows] - _along(self._start[rows], x)) / _along(self._width[rows], x)).sum(axis=0)
+        return np.square((x[rows] - _along(self._start[rows], x)) / _along(self.width[rows], x)).sum(axis=0)
 
     def log_density(self, x: FloatArray) -> FloatArray:
         """Return the log of the normalised density."""
@@ -125,6 +131,11 @@ class Posterior:
         """The sampled parameters of the best fit."""
         return self._best[self.parameters.columns(self.parameters.free)]
 
+    @property
+    def peak(self) -> float:
+        """ln L at the best fit, even if rounding puts that just beyond a constraint."""
+        return float(self._unconstrained(self.best))
+
     def ridge(self, starts: FloatArray, held: BoolArray) -> tuple[FloatArray, FloatArray]:
         """Minimise χ² from each of some points, holding the parameters that a mask of the same shape picks.
 
@@ -153,11 +164,14 @@ class Posterior:
             return Evidence(0.0, 0.0)
         return self.prior.volume(self._allowed, random)
 
-    def log_likelihood(self, x: FloatArray) -> Any:
-        """Return ln L with the nuisances integrated; −inf where unphysical or ruled out by a constraint."""
+    def _unconstrained(self, x: FloatArray) -> Any:
         chi2, stiffness = self._problem.profile(x)
         with np.errstate(all="ignore"):
-            value = self._log_width - (chi2 - self.prior.chi2(x) + np.log(stiffness)) / 2
+            return self._log_width - (chi2 - self.prior.chi2(x) + np.log(stiffness)) / 2
+
+    def log_likelihood(self, x: FloatArray) -> Any:
+        """Return ln L with the nuisances integrated; −inf where unphysical or ruled out by a constraint."""
+        value = self._unconstrained(x)
         valid = np.isfinite(value)
         return np.where(valid & self._allowed(x) if self.parameters.constraints else valid, value, -np.inf)
 

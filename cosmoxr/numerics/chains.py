@@ -1,4 +1,4 @@
-"""Diagnostics of Markov chains, shape (n_parameter, n_chain, n_step). Each returns shape (n_parameter,)."""
+"""Markov chains. A diagnostic takes shape (n_parameter, n_chain, n_step) and returns (n_parameter,)."""
 
 import numpy as np
 
@@ -41,3 +41,16 @@ def geweke(chains: FloatArray, times: FloatArray) -> FloatArray:
     counts = 1 / first.shape[2] + 1 / last.shape[2]
     variance = last.var(axis=(1, 2)) * times * counts / chains.shape[1]
     return np.asarray((first.mean(axis=(1, 2)) - last.mean(axis=(1, 2))) / np.sqrt(variance))
+
+
+def differential_steps(partners: FloatArray, count: int, random: np.random.Generator) -> FloatArray:
+    """Return steps of differential evolution, shape (dimension, ..., count).
+
+    Each is the difference between two of the points along the last axis of ``partners``. Their sizes vary
+    widely, since a curved valley admits only short steps.
+    """
+    choices = partners.shape[-1]
+    first = random.integers(choices, size=count)
+    second = (first + random.integers(1, choices, size=count)) % choices
+    size = 2.38 / np.sqrt(2 * len(partners)) * 10 ** -np.square(random.random((*partners.shape[1:-1], count)))
+    return np.asarray(size * (partners.take(first, axis=-1) - partners.take(second, axis=-1)))

@@ -10,7 +10,7 @@ from cosmoxr.errors import InputError
 from cosmoxr.estimators.estimator import Estimator, Seed
 from cosmoxr.estimators.job import Job
 from cosmoxr.estimators.sampling.markov import MOST_NUMBERS, Diagnostics, run_chains
-from cosmoxr.estimators.sampling.run import SAMPLES, Samples, sampling_job
+from cosmoxr.estimators.sampling.run import SAMPLES, Samples, sampled_count, sampling_job
 from cosmoxr.likelihood.analysis import Analysis
 
 _CITATIONS = ["emcee: Foreman-Mackey et al. (2013), arXiv:1202.3665"]
@@ -47,7 +47,7 @@ def mcmc(
             f"mcmc got burn = {burn:g}, which leaves too little. Give a share of the steps up to 0.8, such as "
             "0.3, or a number of steps together with steps."
         )
-    sampled = len(analysis.parameters.free) + len(analysis.parameters.bounded)
+    sampled = sampled_count(analysis)
     if steps and walkers * steps * (sampled + 1) > MOST_NUMBERS:
         raise InputError(
             f"{walkers} walkers of {steps} steps need too much memory. Give at most "

@@ -17,14 +17,19 @@ _FEWEST_COPIES = 32
 _MOST_POINTS = 2**21
 _MOST_POINTS_A_SAMPLE = 8
 _ATTEMPTS = 3
+#: A posterior of fewer effective samples is flagged: its means are not good to 0.07σ.
+FEWEST_SAMPLES = 200
 _HEAVY_TAIL = 0.7
 #: However its tail falls, a weight that is below this share of the total cannot move a result.
 _HARMLESS = 5e-3
 
 
-def weight_faults(weight: FloatArray, fewest: float) -> list[str]:
-    """Say what is wrong with importance weights that should be worth ``fewest`` samples."""
-    if (size := effective_size(weight)) < fewest:
+def weight_faults(weight: FloatArray, fewest: float = FEWEST_SAMPLES, worth: float = 1.0) -> list[str]:
+    """Say what is wrong with importance weights that should amount to ``fewest`` samples.
+
+    Each point is ``worth`` that much of an independent one.
+    """
+    if (size := worth * effective_size(weight)) < fewest:
         return [f"poor weights: only {size:.0f} effective samples"]
     if weight.max() > _HARMLESS * weight.sum() and (index := tail_index(weight)) > _HEAVY_TAIL:
         return [f"poor weights: a few points carry too much (Pareto k = {index:.2f})"]

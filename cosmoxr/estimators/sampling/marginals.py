@@ -18,6 +18,9 @@ GETDIST = "GetDist: Lewis (2019), arXiv:1910.13970"
 #: The probability within a one-sided limit.
 BOUND_LEVEL = 0.95
 _KINDS = {"two": "two-sided", ">": "upper", "<": "lower", "none": "none"}
+#: How the flags about marginals begin.
+LEANING = "the posterior leans on the prior of "
+UNDEFINED = "undefined in part of the posterior: "
 _LOCK = Lock()
 
 
@@ -116,8 +119,7 @@ class Marginals:
         pairs = zip(self.names, self.limit, strict=True)
         leaning = ", ".join(name for name, limit in pairs if name in sampled and limit != "two-sided")
         undefined = ", ".join(np.array(self.names)[np.isnan(self.mean)])
-        flags = [f"the posterior leans on the prior of {leaning}"] if leaning else []
-        return flags + [f"undefined in part of the posterior: {undefined}"] * bool(undefined)
+        return [start + names for start, names in ((LEANING, leaning), (UNDEFINED, undefined)) if names]
 
 
 def marginals(names: Sequence[str], table: FloatArray, weight: FloatArray, edges: FloatArray) -> Marginals:

@@ -42,7 +42,7 @@ def _starts(
 
 def ridges(posterior: Posterior, cooled: Cooled) -> Mixture:
     """Return Gaussian approximations about the best fit, and about the far points of the profiles."""
-    peak = max(cooled.log_likelihood.max(), posterior.log_likelihood(posterior.best))
+    peak = max(cooled.log_likelihood.max(), posterior.peak)
     starts, held, distance, cell = _starts(posterior, cooled, peak)
     points, stiffness = posterior.ridge(starts, held)
     fall = peak - posterior.factors(points)[1]

@@ -54,6 +54,11 @@ class Draws:
 Sampler: TypeAlias = Callable[[Posterior, np.random.Generator], Draws]
 
 
+def sampled_count(analysis: Analysis) -> int:
+    """Return how many parameters a posterior samples."""
+    return len(analysis.parameters.free) + len(analysis.parameters.bounded)
+
+
 def exact_draws(posterior: Posterior, count: int) -> Draws:
     """Return the draws of a posterior in which every parameter is fixed or integrated."""
     log_z = float(posterior.log_likelihood(np.empty((0, 1)))[0])
@@ -81,7 +86,8 @@ def _complete(
     names = list(parameters.roles)
     edges = prior_edges(names, table, (reporter.lower, reporter.upper), parameters.constraints)
     found = marginals(names, table, weight, edges)
-    dic = 2 * np.average(chi2, weights=weight) - posterior.chi2_at(found.mean)
+    mean_chi2, at_mean = np.average(chi2, weights=weight), posterior.chi2_at(found.mean)
+    complexity = mean_chi2 - at_mean if np.isfinite(at_mean) else np.nan
     arrays = {
         **reporter.statistics(
             found.mean,
@@ -97,7 +103,8 @@ def _complete(
         "weight": weight.reshape(shape),
         "log_likelihood": -chi2.reshape(shape) / 2,
         "log_prior": posterior.log_prior(table).reshape(shape),
-        "dic": dic if np.isfinite(dic) else np.nan,
+        "dic": mean_chi2 + complexity,
+        "dic_parameters": complexity,
         "effective_samples": effective_size(weight),
         "converged": not draws.faults,
         **draws.diagnostics,

@@ -43,19 +43,6 @@ class Emphasis(NamedTuple):
         return np.asarray(1 + np.square(np.minimum(distance, 100)))
 
 
-def differential_steps(partners: FloatArray, random: np.random.Generator) -> FloatArray:
-    """Return a step of differential evolution for each of some points, shape (dimension, ..., n).
-
-    It is the difference between two of the points along the last axis. Its size varies widely, since a
-    curved valley admits only short steps.
-    """
-    count = partners.shape[-1]
-    first = random.integers(count, size=count)
-    second = (first + random.integers(1, count, size=count)) % count
-    size = 2.38 / np.sqrt(2 * len(partners)) * 10 ** -np.square(random.random(partners.shape[1:]))
-    return np.asarray(size * (partners[..., first] - partners[..., second]))
-
-
 @dataclass
 class _Swarm:
     """Equally weighted points from prior × likelihood^beta × emphasis."""
