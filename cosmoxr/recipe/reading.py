@@ -122,7 +122,7 @@ def _recipe(text: str, document: dict[str, Any], folder: Path) -> Recipe:
             )
         methods[label] = _Method(estimator, options, *chosen)
 
-    data, dataset_of = {}, Sources(folder, seed)
+    data, dataset_of = {}, Sources(folder, seed, resolve)
     for label, entry in data_table.items():
         with at(f"data.{label}"):
             data[label] = as_sources([dataset_of(source) for source in as_list(entry)])

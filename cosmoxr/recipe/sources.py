@@ -13,6 +13,7 @@ from cosmoxr.catalogues.selection import select
 from cosmoxr.catalogues.shipped import load
 from cosmoxr.errors import InputError
 from cosmoxr.recipe.document import as_list, check_keys, check_labels, located, typed, without
+from cosmoxr.recipe.models import Models
 
 _FILES = ("supernovae", "bao", "chronometers")
 #: The keys that say what a source is. Each source has exactly one.
@@ -27,8 +28,8 @@ def _keywords(function: Callable[..., Any]) -> list[str]:
 class Sources:
     """Turns the sources of one recipe into Datasets, each once however often it is named."""
 
-    def __init__(self, folder: Path, seed: int | None) -> None:
-        self._folder, self._seed = folder, seed
+    def __init__(self, folder: Path, seed: int | None, models: Models) -> None:
+        self._folder, self._seed, self._models = folder, seed, models
         self._made: dict[str, xr.Dataset] = {}
 
     def __call__(self, entry: Any) -> xr.Dataset:
@@ -86,7 +87,10 @@ class Sources:
         from cosmoxr.estimators.simulation import forecast_sample
 
         check_keys(typed("simulate", table, dict), signature(forecast_sample).parameters)
-        return forecast_sample(**({} if self._seed is None else {"seed": self._seed}) | table)
+        options = ({} if self._seed is None else {"seed": self._seed}) | table
+        if "model" in table:
+            options["model"] = self._models(table["model"])
+        return forecast_sample(**options)
 
 
 def _gaussian(names: Any, options: dict[str, Any]) -> xr.Dataset:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from cosmoxr.tables.symbols import symbol
+from cosmoxr.cosmology.symbols import symbol
 
 #: What stands where there is no number.
 ABSENT = "–"
@@ -58,11 +58,12 @@ def number(value: float, decimals: int | None = None, prefix: str = "") -> str:
     return Typeset(text, f"${text}$")
 
 
-def with_error(value: float, error: float) -> str:
-    """Return ``value ± error``, or the value alone where there is no error."""
+def with_error(value: float, error: float, most_decimals: int = 99) -> str:
+    """Return ``value ± error``, or the value alone where there is no error. No error is rounded to zero."""
     if not (math.isfinite(value) and 0 < error < math.inf):
         return number(value)
-    centre, reach = (digits(x, decimals_for(error)) for x in (value, error))
+    decimals = min(decimals_for(error), most_decimals)
+    centre, reach = digits(value, decimals), digits(max(error, 10.0**-decimals), decimals)
     return Typeset(f"{centre} ± {reach}", rf"${centre} \pm {reach}$")
 
 
@@ -104,9 +105,17 @@ class Footnotes:
 
 
 def text_frame(
-    rows: Sequence[Sequence[Any]], columns: Sequence[str], title: str, notes: Sequence[str], groups: int = 0
+    rows: Sequence[Sequence[Any]],
+    columns: Sequence[str],
+    title: str,
+    notes: Sequence[str],
+    groups: int = 0,
+    keys: int = 1,
 ) -> pd.DataFrame:
-    """Return a table for people. Its first `groups` columns repeat down each block of rows."""
+    """Return a table for people.
+
+    Its first `groups` columns repeat down each block of rows, and the next `keys` columns name a row.
+    """
     frame = pd.DataFrame(list(rows), columns=pd.Index(list(columns), dtype=object), dtype=object)
-    frame.attrs = {"title": title, "notes": list(notes), "groups": groups}
+    frame.attrs = {"title": title, "notes": list(notes), "groups": groups, "keys": keys}
     return frame

@@ -128,6 +128,11 @@ def _baseline(group: list[_Candidate], name: str) -> _Candidate | None:
     return found[0] if found else None
 
 
+def _curved(candidate: _Candidate) -> bool:
+    """Whether the posterior mean fits worse than its samples do, which leaves DIC without meaning."""
+    return candidate.posterior is not None and candidate.posterior.number("dic_parameters") <= 0
+
+
 def _scores(candidate: _Candidate) -> dict[str, float]:
     chi2, n, k = (candidate.fit.number(name) for name in ("chi2", "n", "k"))
     return {
@@ -135,7 +140,9 @@ def _scores(candidate: _Candidate) -> dict[str, float]:
         "aic": chi2 + 2 * k,
         "aicc": chi2 + 2 * k * n / (n - k - 1) if n > k + 1 else math.nan,
         "bic": chi2 + k * math.log(n),
-        "dic": candidate.posterior.number("dic") if candidate.posterior else math.nan,
+        "dic": candidate.posterior.number("dic")
+        if candidate.posterior and not _curved(candidate)
+        else math.nan,
         **{
             n: candidate.evidence.number(n) if candidate.evidence else math.nan
             for n in ("log_z", "log_z_error")
@@ -151,6 +158,7 @@ def _flags(candidate: _Candidate) -> list[str]:
         for flag in fit.flags
         if fit.kind == "gaussian" or flag == SUPERSEDED or "share observations" in flag
     ]
+    own += ["no DIC: the posterior is so curved that its mean is a poor fit"] * _curved(candidate)
     return own + [flag if flag in own else f"{e.method}: {flag}" for e in samplers for flag in e.flags]
 
 
@@ -187,22 +195,18 @@ def _row(candidate: _Candidate, base: _Candidate | None, baseline: str) -> dict[
         flags += [reason] * bool(reason)
         if _gaussian_priors(fit) != _gaussian_priors(base.fit):
             flags.append("χ² includes Gaussian priors, which differ from the baseline's")
-        if (lone := dict(_integrated(candidate).items() ^ _integrated(base).items())) and math.isfinite(
-            bayes
-        ):
-            flags.append(
-                f"no Bayes factor: only one of the two models has a prior on {', '.join(sorted(lone))}"
-            )
+        lone = ", ".join(sorted(dict(_integrated(candidate).items() ^ _integrated(base).items())))
+        if lone and math.isfinite(bayes):
+            flags.append(f"no Bayes factor: only one of the two models has a prior on {lone}")
             bayes = error = math.nan
 
     deltas = {name: theirs[name] - ours[name] for name in ("chi2", *CRITERIA)}
     verdicts = {name: verdict(deltas[name], CRITERION_SCALE) for name in CRITERIA}
     verdicts["bayes"] = verdict(bayes, JEFFREYS_SCALE)
-    for name, field in (("dic", "posterior"), ("bayes", "evidence")):
-        if any(
-            (run := getattr(each, field, None)) and not run.number("converged") for each in (candidate, base)
-        ):
-            verdicts[name] = "unconverged" if verdicts[name] else ""
+    pair = candidate, base or candidate
+    for name, runs in (("dic", [c.posterior for c in pair]), ("bayes", [c.evidence for c in pair])):
+        if verdicts[name] and not all(run and run.number("converged") for run in runs):
+            verdicts[name] = "unconverged"
     if fit.result.attrs["binned"]:
         verdicts["bic"] = ""
     return {

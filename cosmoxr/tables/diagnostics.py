@@ -11,8 +11,8 @@ from cosmoxr.tables.selection import Entry
 def own_tables(entry: Entry) -> list[pd.DataFrame]:
     """Return the tables in a result's ``tables`` attribute, whole and at full precision.
 
-    Each has a column for every dimension and variable, and the attributes ``title`` and ``limit``: how many
-    rows people are shown. One that is sorted has its largest magnitudes first.
+    Each has a column for every dimension and variable, and the attributes ``title``, ``dims`` and
+    ``limit``: how many rows people are shown. One that is sorted has its largest magnitudes first.
     """
     frames = []
     for table in json.loads(entry.result.attrs.get("tables", "[]")):
@@ -28,7 +28,7 @@ def own_tables(entry: Entry) -> list[pd.DataFrame]:
         frame = pd.DataFrame(columns)
         if key := table.get("sort_by"):
             frame = frame.sort_values(key, key=abs, ascending=False, kind="stable", ignore_index=True)
-        frame.attrs = {"title": table["title"], "limit": table.get("limit")}
+        frame.attrs = {"title": table["title"], "limit": table.get("limit"), "dims": list(sizes)}
         frames.append(frame)
     return frames
 

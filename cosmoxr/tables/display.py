@@ -19,15 +19,16 @@ from cosmoxr.tables.cells import (
     with_error,
     with_interval,
 )
-from cosmoxr.tables.comparison import CRITERIA, comparison_rows
+from cosmoxr.tables.comparison import CRITERIA, CRITERION_SCALE, comparison_rows, verdict
 from cosmoxr.tables.diagnostics import findings, own_tables
-from cosmoxr.tables.selection import Entry, Results, opened, results, unfinished_notes
+from cosmoxr.tables.selection import Entry, Results, listed, opened, results, unfinished_notes
 from cosmoxr.tables.summary import correlation_matrix, parameter_rows
 
 _RESAMPLED = ("jackknife", "bootstrap")
 _PIVOT = Typeset("w at pivot", "$w$ at pivot")
 _CROSSING = Typeset("w = -1 at z", "$w = -1$ at $z$")
 _NOTES = "see notes"
+_COMPRESSED = "The compressed CMB is weaker than the full CMB likelihood."
 _EMPTY = "There are no results."
 _DIFFERENCES = (
     "Differences are from {} on the same data. A positive one favours the model, and one without a verdict "
@@ -47,7 +48,7 @@ def sections(source: Results, *, correlations: bool = False) -> list[pd.DataFram
     entries = results(source)
     frames = [_parameters(source, entries)]
     if correlations:
-        frames += [_correlations(entry) for entry in _with_errors(entries) if entry.number("k") > 1]
+        frames += [_correlations(entry) for entry in with_errors(entries) if entry.number("k") > 1]
     return frames + [frame for entry in entries for frame in _own(entry)]
 
 
@@ -61,7 +62,7 @@ def _title(source: Results) -> str:
     return str(source.root.attrs.get("title") or "") if isinstance(source, xr.DataTree) else ""
 
 
-def _with_errors(entries: list[Entry]) -> list[Entry]:
+def with_errors(entries: list[Entry]) -> list[Entry]:
     """Leave out diagnostics, whose errors are those of GLS, unless nothing else shows their fit."""
     shown = {entry[:2] for entry in entries if entry.kind != "diagnostic"}
     firsts = {entry[:2]: entry for entry in reversed(entries) if entry[:2] not in shown}
@@ -69,7 +70,7 @@ def _with_errors(entries: list[Entry]) -> list[Entry]:
 
 
 def _parameters(source: Results, entries: list[Entry]) -> pd.DataFrame:
-    entries, footnotes = _with_errors(entries), Footnotes()
+    entries, footnotes = with_errors(entries), Footnotes()
     methods = list(dict.fromkeys(entry.method for entry in entries))
     fits: dict[str, dict[str, dict[str, dict[str, str]]]] = defaultdict(lambda: defaultdict(dict))
     for entry in entries:
@@ -85,8 +86,15 @@ def _parameters(source: Results, entries: list[Entry]) -> pd.DataFrame:
     if any(entry.kind == "posterior" for entry in entries):
         notes.append("Samplers give the posterior mean, and the χ² of the best fit.")
     notes += [line for sign, line in _LEGEND.items() if any(sign in cell for row in rows for cell in row[3:])]
-    notes = [" ".join(notes), *footnotes.lines, *unfinished_notes(source)]
+    notes = [" ".join(notes + _early_notes(entries)), *footnotes.lines, *unfinished_notes(source)]
     return text_frame(rows, ["data", "model", "parameter", *methods], _title(source), notes, groups=2)
+
+
+def _early_notes(entries: list[Entry]) -> list[str]:
+    """Say which fits hold the early universe, and in what form."""
+    radiation = dict.fromkeys(entry.data for entry in entries if entry.result.attrs["radiation"])
+    notes = [f"The background has photons and neutrinos in {', '.join(radiation)}."] if radiation else []
+    return notes + [_COMPRESSED] * any("cmb_compressed" in entry.array("source") for entry in entries)
 
 
 def _column(entry: Entry) -> dict[str, str]:
@@ -151,20 +159,26 @@ def _correlations(entry: Entry) -> pd.DataFrame:
     return text_frame(rows, ["parameter", *names], _heading(entry, "correlations"), _flag_notes(entry))
 
 
-def _own(entry: Entry) -> list[pd.DataFrame]:
-    """Return a result's own tables. Its findings follow the last, and its flags follow each."""
+def _rounded(table: pd.DataFrame, title: str, notes: list[str]) -> pd.DataFrame:
+    """Return the first rows of one of `own_tables` that hold anything, to four significant digits."""
 
     def cell(value: Any) -> str:
         if isinstance(value, float):
-            return number(value, 2 if abs(value) >= 100 else None if not value else decimals_for(value) + 2)
+            return number(value, max(decimals_for(value) + 2, 2) if 0 < abs(value) < math.inf else None)
         return ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
-    frames, flags = [], _flag_notes(entry)
-    for table in own_tables(entry):
-        shown = table.head(table.attrs["limit"] or len(table))
-        rows = [[cell(value) for value in row] for row in shown.to_numpy(object).tolist()]
-        notes = [f"The first {len(shown)} of {len(table)} rows."] * (len(shown) < len(table))
-        frames.append(text_frame(rows, list(table), _heading(entry, table.attrs["title"]), notes + flags))
+    keys = [column for column in table if column in table.attrs["dims"]]
+    filled = table[table.drop(columns=keys).notna().any(axis=1)]
+    shown = filled.head(table.attrs["limit"] or len(filled))
+    rows = [[cell(value) for value in row] for row in shown.to_numpy(object).tolist()]
+    cut = [f"The first {len(shown)} of {len(filled)} rows."] * (len(shown) < len(filled))
+    return text_frame(rows, list(map(str, table)), title, cut + notes, keys=len(keys))
+
+
+def _own(entry: Entry) -> list[pd.DataFrame]:
+    """Return a result's own tables. Its findings follow the last, and its flags follow each."""
+    flags = _flag_notes(entry)
+    frames = [_rounded(table, _heading(entry, table.attrs["title"]), flags) for table in own_tables(entry)]
     found = findings(entry)
     if not frames and (found or (flags and entry.kind == "diagnostic")):
         frames.append(text_frame([], [], _heading(entry, "findings"), flags))
@@ -177,6 +191,7 @@ def comparison_for_people(source: Results, *, baseline: str = "flat_lcdm") -> pd
     """Return `compare` with a verdict beside each difference, less the columns that are empty throughout."""
     source = opened(source)
     records, left_out = comparison_rows(source, baseline)
+    early = _early_notes(listed(source))
     footnotes = Footnotes()
     cells = [_comparison_cells(record, footnotes.marks(record["flags"])) for record in records]
     columns = [column for column in (cells[0] if cells else ()) if any(row[column] for row in cells)]
@@ -184,7 +199,7 @@ def comparison_for_people(source: Results, *, baseline: str = "flat_lcdm") -> pd
     legend = _DIFFERENCES.format(baseline) if records else _EMPTY
     if any("(binned)" in row["ΔBIC"] for row in cells):
         legend += " BIC is not judged on binned data, whose number of points is arbitrary."
-    notes = [legend, *footnotes.lines, *_evidence_notes(records), *left_out]
+    notes = [" ".join([legend, *early]), *footnotes.lines, *_evidence_notes(records), *left_out]
     return text_frame(rows, columns, _title(source), notes, groups=1)
 
 
@@ -213,10 +228,14 @@ def _comparison_cells(record: dict[str, Any], marks: str) -> dict[str, str]:
         value = record[f"delta_{name}"]
         if name == "chi2":
             return difference(number(value, 2), value)
-        return difference(number(value, 1), value, record[f"{name}_verdict"] or "(binned)")
+        # 5.96 must not read as 6.0 beside the verdict for less than 6.
+        near_step = verdict(round(value, 1), CRITERION_SCALE) != verdict(value, CRITERION_SCALE)
+        return difference(
+            number(value, 3 if near_step else 1), value, record[f"{name}_verdict"] or "(binned)"
+        )
 
     def evidence(name: str) -> str:
-        return with_error(record[name], record[f"{name}_error"]) if record["evidence_method"] else ""
+        return with_error(record[name], record[f"{name}_error"], 3) if record["evidence_method"] else ""
 
     sigma = joined(number(record["significance"], 1), Typeset("σ", r"$\sigma$"))
     return {

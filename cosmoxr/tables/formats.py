@@ -76,7 +76,7 @@ def _cells(frame: pd.DataFrame) -> list[list[str]]:
     return [[text(cell) for cell in row] for row in (frame.columns, *frame.to_numpy(object).tolist())]
 
 
-def _blocks(frame: pd.DataFrame) -> Iterator[list[list[str]]]:
+def blocks(frame: pd.DataFrame) -> Iterator[list[list[str]]]:
     """Yield the rows of each block, in which the grouping columns are filled in once."""
     groups = frame.attrs.get("groups", 0)
     for _, block in groupby(_cells(frame)[1:], lambda row: row[:groups]):
@@ -94,7 +94,7 @@ def _markdown(frame: pd.DataFrame) -> str:
 
     parts = [f"**{escaped(title).strip()}**"] if (title := frame.attrs.get("title")) else []
     if len(frame):
-        rows = [line(row) for block in _blocks(frame) for row in block]
+        rows = [line(row) for block in blocks(frame) for row in block]
         parts.append("\n".join([line(_cells(frame)[0]), "|" + "---|" * frame.shape[1], *rows]))
     for note in frame.attrs.get("notes", []):
         parts.append(re.sub(r"^(\d*)([-+=.)])(?!\d)", r"\1\\\2", escaped(note).strip()))
@@ -115,7 +115,7 @@ def _latex(frame: pd.DataFrame) -> str:
     parts = [rf"\noindent\textbf{{{escaped(title)}}}"] if (title := frame.attrs.get("title")) else []
     if len(frame):
         lines = [rf"\noindent\begin{{tabular}}{{{'l' * frame.shape[1]}}}", r"\hline", line(_cells(frame)[0])]
-        for block in _blocks(frame):
+        for block in blocks(frame):
             lines += [r"\hline", *map(line, block)]
         parts.append("\n".join([*lines, r"\hline", r"\end{tabular}"]))
     parts += [rf"\noindent{{\footnotesize {escaped(note)}}}" for note in frame.attrs.get("notes", [])]
@@ -130,34 +130,34 @@ def _table(frame: pd.DataFrame, width: int, encoding: str) -> str:
     heading, *rows = ([plain(cell, encoding) for cell in row] for row in _cells(frame))
     parts = [wrapped(title)] if (title := frame.attrs.get("title")) else []
     for section, members in groupby(rows, lambda row: row[: min(groups, 1)]):
-        # The first grouping column heads a section, and a second one heads each block within it.
-        blocks = [
+        # The first grouping column heads a section, and a second one heads each table within it.
+        tables = [
             [[*(key[1:] or [heading[groups]]), *heading[groups + 1 :]]]
             + [[GAP * (groups > 1) + row[groups], *row[groups + 1 :]] for row in block]
             for key, block in groupby(members, lambda row: row[:groups])
         ]
-        parts.append("".join(f"== {name} ==\n" for name in section) + _paged(blocks, width))
+        body = _paged(tables, width, frame.attrs.get("keys", 1))
+        parts.append("".join(f"== {name} ==\n" for name in section) + body)
     if notes := frame.attrs.get("notes"):
         parts.append("\n".join(wrapped(note, "    ") for note in notes))
     return "\n\n".join(parts) + "\n"
 
 
-def _paged(blocks: list[list[list[str]]], width: int) -> str:
-    """Lay out blocks of rows, each with its headings first. Every line starts with the first column."""
-    widths = [max(map(len, column)) for column in zip(*(row for rows in blocks for row in rows), strict=True)]
-    pages, used = [[0]], widths[0]
-    for column, size in enumerate(widths[1:], start=1):
-        if used + len(GAP) + size > width and len(pages[-1]) > 1:
-            pages, used = [*pages, [0]], widths[0]
+def _paged(tables: list[list[list[str]]], width: int, keys: int) -> str:
+    """Lay out tables that have their headings first. Every line starts with the first `keys` columns."""
+    widths = [max(map(len, column)) for column in zip(*(row for rows in tables for row in rows), strict=True)]
+    room = width - sum(widths[:keys]) - len(GAP) * (keys - 1)
+    pages: list[list[int]] = [[]]
+    for column in range(keys, len(widths)):
+        if pages[-1] and sum(len(GAP) + widths[c] for c in (*pages[-1], column)) > room:
+            pages.append([])
         pages[-1].append(column)
-        used += len(GAP) + size
     pieces = []
-    for heading, *rows in blocks:
+    for heading, *rows in tables:
         for page in pages:
-            # The heading of a column that is empty in this block would only mislead.
-            shown = [column for column in page if not column or any(row[column] for row in rows)]
-            filled = [row for row in rows if len(page) == 1 or any(row[column] for column in shown[1:])]
-            if filled:
+            # The heading of a column that is empty in this table would only mislead.
+            shown = [*range(keys), *(column for column in page if any(row[column] for row in rows))]
+            if filled := [row for row in rows if not page or any(row[column] for column in page)]:
                 cells = [[row[column] for column in shown] for row in (heading, *filled)]
                 pieces.append(aligned(cells, [widths[column] for column in shown]))
     return "\n\n".join(pieces)

@@ -11,17 +11,6 @@ from cosmoxr.tables.selection import Entry
 _TOLERANCE = 2e-3
 
 
-def wilks_significance(delta_chi2: float, degrees: int) -> float:
-    """Return the two-sided Gaussian σ that is as improbable as a χ² of so many degrees of freedom."""
-    from scipy.special import chdtrc, ndtri_exp
-
-    half, shape = max(delta_chi2, 0) / 2, degrees / 2
-    tail = chdtrc(degrees, 2 * half)
-    # Where the tail underflows, its leading term is as good.
-    log_tail = math.log(tail) if tail > 1e-300 else (shape - 1) * math.log(half) - half - math.lgamma(shape)
-    return abs(float(ndtri_exp(log_tail - math.log(2))))
-
-
 def significance(model: Entry, baseline: Entry) -> tuple[float, str]:
     """Return the σ by which a model is preferred to a baseline, or NaN and the reason that there is none."""
     for sign, larger, smaller in ((1, model, baseline), (-1, baseline, model)):
@@ -39,7 +28,10 @@ def significance(model: Entry, baseline: Entry) -> tuple[float, str]:
             obstacle = "the larger model fits worse, so its best fit was missed"
         if obstacle:
             return math.nan, f"no significance: {obstacle}"
-        return sign * wilks_significance(gain, degrees), ""
+        # Imported here, since a summary needs nothing of SciPy.
+        from cosmoxr.estimators.diagnostics.probability import chi2_tail
+
+        return sign * float(chi2_tail(gain, degrees)[1]), ""
     return math.nan, "no significance: neither model is declared a special case of the other"
 
 

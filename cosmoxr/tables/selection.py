@@ -98,7 +98,7 @@ def results(source: Results, data: Labels = None, model: Labels = None, method: 
     list of Entry
     """
     source = opened(source)
-    entries = _stored(source) if isinstance(source, xr.DataTree) else _loose(source)
+    entries = listed(source)
     for axis, wanted in zip(_AXES, (data, model, method), strict=True):
         if wanted is not None:
             labels = [wanted] if isinstance(wanted, str) else list(wanted)
@@ -108,6 +108,11 @@ def results(source: Results, data: Labels = None, model: Labels = None, method: 
                     raise unknown(axis, label, present)
             entries = [entry for entry in entries if getattr(entry, axis) in labels]
     return entries if isinstance(source, xr.DataTree) else _computed(entries)
+
+
+def listed(source: Results) -> list[Entry]:
+    """Return every result in an opened source, and compute nothing."""
+    return _stored(source) if isinstance(source, xr.DataTree) else _loose(source)
 
 
 def _is_result(dataset: object) -> bool:
@@ -173,7 +178,7 @@ def _computed(entries: list[Entry]) -> list[Entry]:
         {
             name: variable
             for name, variable in entry.result.variables.items()
-            if variable.chunks and not {"resample", "observation"} <= set(variable.dims)
+            if variable.chunks is not None and not {"resample", "observation"} <= set(variable.dims)
         }
         for entry in entries
     ]
