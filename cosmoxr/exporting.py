@@ -110,8 +110,8 @@ def export(
     ----------
     store : path or str
     destination : path or str
-        A URL, or a name that ends in ``.zip`` or ``.zarr``, gets a copy of the store. Any other is a folder, which
-        gets ``figures/``, ``tables/`` in CSV and LaTeX, and ``chains/`` for GetDist.
+        A URL, or a name that ends in ``.zip`` or ``.zarr``, gets a copy of the store. Any other is a
+        folder, which gets ``figures/``, ``tables/`` in CSV and LaTeX, and ``chains/`` for GetDist.
     figure_format : {"pdf", "svg", "png", "html"}
     data, model, method : str or list of str, optional
         Keep only these labels, in a folder.

@@ -39,7 +39,7 @@ def trace(
             Axis("draw", margin=0),
         )
         walkers, draws = thinned(samples.shape[0], most=_WALKERS), thinned(samples.shape[1], most=_DRAWS)
-        panels = []
+        panels: list[tuple[Panel, float]] = []
         for name in (name for name in names if name in columns):
             paths = [
                 Mark(

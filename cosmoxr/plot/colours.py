@@ -18,7 +18,8 @@ _USUAL = {
         **{"flat_gede": 6, "flat_linear": 7, "flat_log": 8, "w0wacdm": 9},
     },
     "method": {
-        **{"gls": 0, "jackknife": 1, "bootstrap": 2, "mcmc": 3, "nested": 4, "parametric_bootstrap": 5},
+        **{"gls": 0, "jackknife": 1, "bootstrap": 2, "mcmc": 3, "nested": 4},
+        **{"parametric_bootstrap": 5, "importance": 7},
     },
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from cosmoxr.typing import Array, FloatArray
 if TYPE_CHECKING:
     import matplotlib.figure
 
+Marker: TypeAlias = Literal["circle", "square", "diamond", "triangle", "cross"]
 INK, GREY = "#222222", "#8a8a8a"
 
 
@@ -22,7 +23,7 @@ class Style(NamedTuple):
     colour: str = INK
     #: Lengths of dashes and gaps, in line widths.
     dash: tuple[float, ...] = ()
-    marker: Literal["circle", "square", "diamond", "triangle", "cross"] = "circle"
+    marker: Marker = "circle"
     hollow: bool = False
     #: Its place in the legend, whatever the order of drawing.
     rank: int = 0
@@ -175,7 +176,7 @@ class Figure:
         return save(self, path)
 
     def hvplot(self) -> Any:
-        """Return the figure as a HoloViews object, to restyle with ``.opts`` and compose with ``*`` and ``+``."""
+        """Return a HoloViews object, to restyle with ``.opts`` and compose with ``*`` and ``+``."""
         from cosmoxr.plot.to_hvplot import draw
 
         return draw(self)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
+from cosmoxr.cosmology.symbols import symbol
 from cosmoxr.tables.selection import Entry
-from cosmoxr.tables.symbols import symbol
 
 DAGGER = "†"
 
@@ -25,6 +25,11 @@ class Doubt(NamedTuple):
 def fitted(entry: Entry) -> list[str]:
     """Return the parameters that a fit varies."""
     return [name for name, role in entry.by_parameter("role").items() if role in ("free", "solved")]
+
+
+def is_offset(name: str) -> bool:
+    """Tell whether a parameter is the arbitrary zero point of some distance moduli or magnitudes."""
+    return name.partition("_")[0] == "offset"
 
 
 def doubts(entry: Entry, parameters: Collection[str] | None = None) -> list[Doubt]:

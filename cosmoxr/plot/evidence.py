@@ -52,9 +52,10 @@ def comparison(
     rows = Axis(names=[plain(model_name(name)) for name in models])
 
     def doubts(record: dict[str, Any], column: str) -> list[str]:
-        """Return the flags that bear on one difference: a sampler's own on the DIC and the evidence alone."""
+        """Return the flags that bear on one difference. Those on error bars do not."""
         sampled = column in ("delta_dic", "log_bayes")
-        telling = ("share observations", "differ from", *(["converge"] if sampled else []))
+        telling = ("share observations", "differ from", *["not converged"] * sampled)
+        telling += ("BIC",) * (column == "delta_bic")
         return [flag for flag in record["flags"] if any(part in flag for part in telling)]
 
     stacks = []

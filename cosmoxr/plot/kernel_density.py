@@ -7,7 +7,7 @@ from cosmoxr.typing import FloatArray
 _PAIRED, _ROUNDS = 240, 6
 #: The grid has this many steps in a kernel's σ, and reaches this many σ beyond the points.
 _STEPS, _MARGIN, _MOST_STEPS = 3, 6.0, 256
-#: Where points are sparse the kernel widens by these factors (Abramson 1982), or tails would break into islands.
+#: Where points are sparse the kernel widens by these factors, or tails would break into islands.
 _WIDENINGS = np.array([1, 1.5, 2.25, 3.4])
 
 

@@ -4,10 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from cosmoxr.cosmology.symbols import symbol
 from cosmoxr.plot.description import Axis
-from cosmoxr.tables.symbols import symbol
 
-_LAWS = {"lcdm": "ΛCDM", "wcdm": "wCDM", "w0wacdm": "w₀wₐCDM", "pede": "pEDE", "gede": "gEDE"}
+_LAWS = {
+    **{"lcdm": "ΛCDM", "wcdm": "wCDM", "w0wacdm": "w₀wₐCDM"},
+    **{"linear": "linear w", "log": "logarithmic w", "pede": "pEDE", "gede": "gEDE"},
+}
 #: Where each parameter makes dark energy a cosmological constant, or space flat.
 STANDARD = {"w0": -1.0, "wa": 0.0, "Omega_k": 0.0, "Delta": 0.0}
 

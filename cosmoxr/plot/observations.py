@@ -107,7 +107,7 @@ def _points(
 
 def _binned(z: FloatArray, residual: FloatArray, variance: FloatArray) -> Mark:
     # The outermost bins are open, so that no lone supernova makes one.
-    edges = np.geomspace(*np.quantile(z, [0.01, 0.997]), _BINS + 1)
+    edges = np.geomspace(np.quantile(z, 0.01), np.quantile(z, 0.997), _BINS + 1)
     place = np.searchsorted(edges[1:-1], z)
     counts, weight, *sums = (
         np.bincount(place, v) for v in (None, 1 / variance, np.log(z) / variance, residual / variance)
@@ -192,12 +192,12 @@ def _figure(selection: Selection, probe: str, subject: str, observations: Data |
     selection = selection.one_per_fit(lambda entry: (entry.stale, entry.kind != "gaussian"))
     if stale := [entry.path for entry in selection.entries if entry.stale and observations is None]:
         raise InputError(f"The data of {', '.join(stale)} have since been replaced. Run the recipe again.")
-    stacks, notes = [], []
+    stacks, notes = list[list[tuple[Panel, float]]](), []
     for fits in _by_source(selection, probe, observations):
         source, title = fits[0].source, _heading(selection, fits[0])
         stacks += [_hubble_stack(fits, title)] if probe == "supernovae" else _ratio_stacks(fits, title)
         notes += [
-            f"Residuals are from the best fit of {fits[0].style.label}, and bars show 1σ without correlations."
+            f"Residuals are from the best fit of {fits[0].style.label}. Bars show 1σ, without correlations."
         ]
         notes += ["The fitted templates are taken out of the data."] * bool(source.templates)
         notes += ["Calibrators are compared with their Cepheid distances."] * bool(source.calibrators.any())

@@ -9,7 +9,7 @@ import numpy as np
 from cosmoxr.errors import InputError, unknown
 from cosmoxr.plot.colours import REFERENCE_COLOURS
 from cosmoxr.plot.description import Axis, Figure, Mark, Panel, Style, span
-from cosmoxr.plot.doubts import DAGGER, fitted
+from cosmoxr.plot.doubts import DAGGER, fitted, is_offset
 from cosmoxr.plot.labels import STANDARD, parameter_axis
 from cosmoxr.plot.layout import PAGE, rows_height, tile
 from cosmoxr.plot.selection import Plottable, Selection, Series, select, words
@@ -24,7 +24,7 @@ def chosen_parameters(selection: Selection, parameters: str | Sequence[str] | No
     """Return the parameters asked for or, by default, those that any fit varies, less arbitrary offsets."""
     if parameters is None:
         varied = list(dict.fromkeys(name for entry in selection.entries for name in fitted(entry)))
-        # Those that every model has stay together at the end, as in each result.
+        # Solved parameters come last, as in each result.
         order = [
             name
             for entry in selection.entries
@@ -32,7 +32,7 @@ def chosen_parameters(selection: Selection, parameters: str | Sequence[str] | No
             if r == "free"
         ]
         varied.sort(key=lambda name: name not in order)
-        names = [name for name in varied if name.partition("_")[0] != "offset"] or varied
+        names = [name for name in varied if not is_offset(name)] or varied
     else:
         names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
     present = {name for entry in selection.entries for name in entry.array("parameter")}
@@ -163,6 +163,8 @@ def _interval(series: Series, name: str, row: int, centre: Centre) -> list[Mark]
     style = series.style_of(name)._replace(label="")
     if math.isnan(lower + upper):
         value, style = entry.by_parameter("best_fit")[name], style._replace(marker="cross")
+    elif entry.by_parameter("limit").get(name, "two-sided") != "two-sided":
+        style = style._replace(marker="triangle")
     bars = np.array([[lower], [upper]]) + _shifts(entry, centre)[name]
     return [Mark("points", np.array([value]), np.array([row], float), style, 5, x_bars=bars)]
 
@@ -211,5 +213,7 @@ def forest(
         marks = [*bands, *rules, *_standard("x", name), *points]
         panel = Panel(parameter_axis(name), rows, marks)
         stacks.append([(panel, rows_height(len(everyone)))])
-    notes = ["Bars hold 68.3%.", *_centre_notes(centre), *selection.notes(everyone)]
+    limited = any(mark.style.marker == "triangle" for ((panel, _),) in stacks for mark in panel.marks)
+    reading = "Bars hold 68.3%." + " With a triangle, the prior and not the data ends the bar." * limited
+    notes = [reading, *_centre_notes(centre), *selection.notes(everyone)]
     return Figure(selection.title(), tile(stacks, 4, 240 if len(names) == 1 else None), notes)

@@ -10,7 +10,7 @@ from cosmoxr.catalogues.source import Data, Source, as_sources
 from cosmoxr.errors import InputError
 from cosmoxr.likelihood.analysis import data_hash
 from cosmoxr.plot.colours import colours
-from cosmoxr.plot.description import Style
+from cosmoxr.plot.description import Marker, Style
 from cosmoxr.plot.doubts import DAGGER, Doubt, doubts
 from cosmoxr.plot.labels import model_name
 from cosmoxr.plot.regions import Regions, regions_of
@@ -21,7 +21,7 @@ from cosmoxr.tables.spelling import plain
 AXES = ("data", "model", "method")
 _BROKEN = (3, 1.2)
 _DASHES = ((), (1, 1.2), (6, 1.5, 1.2, 1.5), (9, 2), (2, 3))
-MARKERS = ("circle", "square", "diamond", "triangle")
+MARKERS: tuple[Marker, ...] = ("circle", "square", "diamond", "triangle")
 
 
 def words(entry: Entry, axes: Iterable[str] = AXES) -> str:
@@ -37,7 +37,7 @@ class Series(NamedTuple):
     doubts: list[Doubt]
 
     def style_of(self, *parameters: str) -> Style:
-        """Return its style where it shows some parameters: broken and hollow, if their errors are not valid."""
+        """Return its style for some parameters: broken and hollow, if their errors are not valid."""
         if any(d.invalid and (not d.parameters or {*d.parameters} & {*parameters}) for d in self.doubts):
             return self.style._replace(dash=self.style.dash or _BROKEN, hollow=True)
         return self.style
@@ -99,10 +99,10 @@ class Selection:
         return colours(axis, labels, isinstance(self.source, xr.DataTree))[label]
 
     def series(self, parameters: Collection[str] | None = None, axes: Sequence[str] = AXES) -> list[Series]:
-        """Style the results, told apart by some of their labels, for a figure of some parameters or of all."""
+        """Style the results, told apart by some of their labels, for a figure of some or all parameters."""
         named = self.varying(axes) or [axes[-1]]
         major = max(reversed(named), key=lambda axis: len(self.labels(axis)))
-        found, rest = [], [axis for axis in named if axis != major]
+        found, rest = list[Series](), [axis for axis in named if axis != major]
         variants = list(dict.fromkeys(words(entry, rest) for entry in self.entries))
         distinct = len(self.labels(major)) == len({words(entry, named) for entry in self.entries})
         for entry in self.entries:
@@ -145,7 +145,7 @@ class Selection:
         sources = self._sources[entry.data] if observations is None else as_sources(observations)
         if data_hash(sources) != entry.result.attrs["data_hash"]:
             raise InputError(
-                f"{entry.path} was not fitted to these observations. Give the very data of the fit, with its cuts."
+                f"{entry.path} was not fitted to these observations. Give the data of the fit, with its cuts."
             )
         by_key, keys = {source.key: source for source in sources}, entry.settings["data"]
         return tuple(by_key[keys[name]] for name in entry.array("source") if name in keys)

@@ -70,8 +70,8 @@ def influence(
 ) -> Figure:
     """Show the shift of each parameter without each observation, against redshift, with its name on hover.
 
-    It takes results of `cosmoxr.influence`, and jackknives with the ``marginal`` treatment: under the others a
-    refit is not that of the catalogue without the observation. A few groups get a row each.
+    It takes results of `cosmoxr.influence`, and jackknives with the ``marginal`` treatment: under the others
+    a refit is not that of the catalogue without the observation. A few groups get a row each.
 
     Parameters
     ----------

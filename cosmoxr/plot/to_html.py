@@ -22,7 +22,7 @@ def _rounded(values: FloatArray | None, axis: Axis) -> Any:
         return None
     low, high = axis.limits or (0, 1)
     digits = 4 - int(np.floor(np.log10(low if axis.log else high - low)))
-    return np.where(np.isfinite(values), np.round(values, digits).astype(object), None).tolist()
+    return np.where(np.isfinite(values), np.round(values, digits), np.array(None)).tolist()
 
 
 def _mark(mark: Mark, x: Axis, y: Axis) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from cosmoxr.plot.collection import reliability
-from cosmoxr.plot.doubts import doubts, fitted
+from cosmoxr.plot.doubts import doubts, fitted, is_offset
 from cosmoxr.plot.selection import Selection
 from cosmoxr.tables.cells import named, number, with_error
 from cosmoxr.tables.comparison import comparison_rows
@@ -18,7 +18,7 @@ _FEW_MODELS = 3
 
 def _values(entry: Entry) -> str:
     """Quote the fitted parameters as the tables do."""
-    table, wanted = for_people(entry.result), {named(name) for name in fitted(entry)}
+    table, wanted = for_people(entry.result), {named(name) for name in fitted(entry) if not is_offset(name)}
     cells = [
         (name, cell)
         for name, cell in zip(table["parameter"], table.iloc[:, -1], strict=True)

@@ -20,7 +20,7 @@ from cosmoxr.plot.selection import Selection
 from cosmoxr.reporting.headlines import flags, headlines
 from cosmoxr.store.layout import as_url
 from cosmoxr.tables.display import comparison_for_people, sections
-from cosmoxr.tables.formats import _blocks
+from cosmoxr.tables.formats import blocks
 from cosmoxr.tables.selection import Results, opened, results, unfinished_notes
 
 _SIGNATURE = '<meta name="generator" content="cosmoxr">'
@@ -31,7 +31,7 @@ def _table(frame: pd.DataFrame, *, titled: bool) -> dict[str, Any]:
     return {
         "title": frame.attrs["title"] if titled else "",
         "columns": list(frame),
-        "blocks": list(_blocks(frame)),
+        "blocks": list(blocks(frame)),
         "notes": frame.attrs["notes"],
     }
 
@@ -71,7 +71,7 @@ def html(source: Results) -> str:
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    return template.render(
+    page: str = template.render(
         signature=_SIGNATURE,
         policy=to_html.POLICY,
         title=about.get("title") or "Results",
@@ -96,6 +96,7 @@ def html(source: Results) -> str:
         citations=_citations(selection),
         assets=to_html.assets(),
     )
+    return page
 
 
 def _beside(source: Results) -> Path:
@@ -120,8 +121,8 @@ def report(source: Results, output: str | os.PathLike[str] | None = None) -> Pat
     source : path, DataTree, Dataset, or a list or dict of Datasets
         A store, or results in memory.
     output : path, optional
-        A name that ends in ``.html``. By default the store's name, beside it; in the working folder for a URL,
-        and ``report.html`` there for results in memory.
+        A name that ends in ``.html``. By default the store's name, beside it; in the working folder for a
+        URL, and ``report.html`` there for results in memory.
 
     Returns
     -------

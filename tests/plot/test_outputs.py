@@ -1,0 +1,107 @@
+"""Files, notebooks, Matplotlib and hvPlot."""
+
+import html
+import subprocess
+import sys
+
+import matplotlib
+import pytest
+from matplotlib.text import Text
+
+import cosmoxr as cx
+
+ODD = r"<b>{x}</b>_% $\nonsense$ $$1$$"
+
+
+@pytest.fixture(scope="module")
+def gallery(store):
+    return cx.plot.gallery(store)
+
+
+@pytest.fixture(scope="module")
+def odd():
+    fits = {ODD: cx.gls(cx.load("desi_dr2"), "flat_lcdm"), "=1+1": cx.gls(cx.load("union3"), "flat_lcdm")}
+    figures = [cx.plot.corner(fits), cx.plot.forest(fits, "Omega_m", references={ODD: (0.3, 0.01)})]
+    for figure in figures:
+        figure.title, figure.notes = ODD, [ODD]
+    return figures
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("PNG", b"\x89PNG"), ("html", b"<!doctype")]
+)
+def test_saving_needs_no_latex_and_keeps_the_users_settings(odd, tmp_path, suffix, start):
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
+        before = dict(matplotlib.rcParams)
+        content = cx.plot.save(odd[0], tmp_path / "new" / f"figure.{suffix}").read_bytes()
+        assert dict(matplotlib.rcParams) == before
+    assert content.startswith(start) and b"/Type3" not in content
+    assert content == odd[0].save(tmp_path / f"again.{suffix}").read_bytes()
+
+
+def test_a_wrong_suffix_writes_nothing(odd, tmp_path):
+    with pytest.raises(cx.InputError, match="Unknown format of a figure"):
+        odd[0].save(tmp_path / "figure.toml")
+    assert not list(tmp_path.iterdir())
+
+
+def test_users_text_stays_text_in_print(odd):
+    for figure in odd:
+        page = figure.matplotlib()
+        page.draw_without_rendering()
+        found = [text for text in page.findobj(Text) if text.get_text() == ODD]
+        assert len(found) >= 3 and not any(text.get_parse_math() for text in found)
+
+
+def test_no_two_texts_overlap_in_print(gallery):
+    for name in (
+        "comparison",
+        "forest",
+        "corner-models.mine",
+        "hubble.mine",
+        "bao.bao",
+        "trace.bao.flat_lcdm.mcmc",
+    ):
+        page = gallery[name].matplotlib()
+        page.draw_without_rendering()
+        texts = [*page.texts, *page.legends]
+        for axes in page.axes:
+            texts += [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.get_yticklabels()]
+            # The box of slanted text is larger than its letters.
+            texts += [label for label in axes.get_xticklabels() if not label.get_rotation()]
+        boxes = [
+            (t, t.get_window_extent().padded(-0.5)) for t in texts if not isinstance(t, Text) or t.get_text()
+        ]
+        clashes = [
+            (a, b) for i, (a, one) in enumerate(boxes) for b, other in boxes[:i] if one.overlaps(other)
+        ]
+        assert not clashes, name
+
+
+def test_a_notebook_gets_the_offline_page(odd, tmp_path):
+    page = odd[0].save(tmp_path / "figure.html").read_text("utf-8")
+    assert html.escape(page) in odd[0]._repr_html_()
+    assert "<b>" not in page
+
+
+def test_hvplot_objects_render_and_compose(gallery, odd):
+    import holoviews as hv
+    from bokeh.models import HoverTool, Plot
+
+    forest, bands = odd[1].hvplot(), gallery["w"].hvplot()
+    assert isinstance(forest + bands * hv.HLine(-1.2), hv.Layout)
+    assert hv.render(bands.opts(frame_width=555)).frame_width == 555
+    assert hv.render(forest).title.text.replace("\u200b", "") == ODD
+
+    assert len(list(hv.render(odd[0].hvplot()).select({"type": Plot}))) == 3
+    shifts = hv.render(gallery["influence.mine.flat_lcdm.left_out"].hvplot())
+    assert any("name" in dict(tool.tooltips) for tool in shifts.select({"type": HoverTool}))
+
+
+def test_a_report_imports_no_plotting_library(store, tmp_path):
+    code = (
+        "import sys, cosmoxr as cx; cx.report(cx.open_store(sys.argv[1])['results/mine'], sys.argv[2]);"
+        "print(sorted({'matplotlib', 'holoviews', 'bokeh', 'getdist'} & set(sys.modules)))"
+    )
+    found = subprocess.check_output([sys.executable, "-c", code, store, tmp_path / "report.html"], text=True)
+    assert found.strip() == "[]"

@@ -1,0 +1,1 @@
+from plot.example_store import store  # noqa: F401
