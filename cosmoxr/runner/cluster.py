@@ -2,17 +2,20 @@
 
 import json
 import logging
+import pickle
 import re
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import cosmoxr
 from cosmoxr.errors import InputError
 from cosmoxr.runner.graphs import Executor, Future
 from cosmoxr.runner.threads import threads
@@ -22,23 +25,46 @@ _CONNECT_SECONDS = 5
 _POLL_SECONDS = 1.0
 _NOTICE_AFTER_SECONDS = 5.0
 #: Tasks are pickled, and a user's model as byte code, so these must be the same everywhere.
-_MATCHED = ("cosmoxr", "python", "dask", "distributed")
+_MATCHED = ("python", "dask", "distributed")
 
 
-def _check_versions(client: Any) -> None:
-    def version(process: dict[str, Any], package: str) -> str | None:
-        found = process["packages"].get(package)
+def _for_workers() -> tuple[Callable[[], str | None], Callable[..., Any]]:
+    """Return a worker's check of its cosmoxr, and its way to run a task.
+
+    Inner functions are pickled by value, so they arrive even where cosmoxr does not import. A task that
+    could not be unpickled would end its worker, and would need cosmoxr on the scheduler too.
+    """
+    wanted = cosmoxr.__version__
+
+    def mismatch() -> str | None:
+        try:
+            from cosmoxr import __version__ as found
+        except ImportError:
+            return f"has no cosmoxr, and this run has {wanted}"
+        return None if found == wanted else f"has cosmoxr {found}, and this run has {wanted}"
+
+    def call(pickled: bytes, *results: Any) -> Any:
+        if fault := mismatch():
+            raise ImportError(f"A worker {fault}.")
+        return pickle.loads(pickled)(*results)
+
+    return mismatch, call
+
+
+def _version_faults(client: Any) -> Iterator[str]:
+    def version(process: dict[str, Any], package: str) -> str:
+        found = str(process["packages"].get(package))
         return ".".join(found.split(".")[:2]) if package == "python" else found
 
-    found = client.get_versions(packages=["cosmoxr"])
+    found = client.get_versions()
     processes = {f"The worker at {address}": process for address, process in found["workers"].items()}
     for name, process in {**processes, "The scheduler": found["scheduler"]}.items():
         for package in _MATCHED:
             if (theirs := version(process, package)) != (ours := version(found["client"], package)):
-                has = f"{package} {theirs}" if theirs else f"no {package}"
-                raise InputError(
-                    f"{name} has {has}, and this run has {ours}. Install the same version there."
-                )
+                yield f"{name} has {package} {theirs}, and this run has {ours}"
+    for address, fault in client.run(_for_workers()[0], on_error="ignore").items():
+        if fault:
+            yield f"The worker at {address} {fault}"
 
 
 class Cluster:
@@ -46,15 +72,16 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self._client, self._run, self._order = client, uuid4().hex, count()
-        self._address = client.scheduler.address
+        self._address, self._call = client.scheduler.address, _for_workers()[1]
         self._workers: dict[str, int] | None = None
         self._polled, self._staffed = -_POLL_SECONDS, time.monotonic()
         self.slots()
 
     def _poll(self) -> dict[str, int]:
         workers = dict(self._client.nthreads())
-        if self._workers is None or workers.keys() - self._workers.keys():
-            _check_versions(self._client)
+        joined = self._workers is None or workers.keys() - self._workers.keys()
+        if joined and (fault := next(_version_faults(self._client), None)):
+            raise InputError(f"{fault}. Install the same version there.")
         return workers
 
     def slots(self) -> int:
@@ -80,12 +107,14 @@ class Cluster:
         return max(1, sum((self._workers or {}).values()))
 
     def submit(self, name: str, call: Callable[..., Any], inputs: Sequence[Future]) -> Future:
-        order = next(self._order)
+        import cloudpickle
+
+        order, pickled = next(self._order), cloudpickle.dumps(call)
         with warnings.catch_warnings():
             # A constant goes in the graph, once: scattered instead, it would be lost with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             future: Future = self._client.submit(
-                call, *inputs, key=(f"{name}-{self._run}", order), priority=-order, pure=False
+                self._call, pickled, *inputs, key=(f"{name}-{self._run}", order), priority=-order, pure=False
             )
         return future
 
@@ -105,16 +134,29 @@ def _address(scheduler: object) -> str:
 
 
 def _connect(address: str) -> Any:
-    from distributed import Client
+    import asyncio
+
+    from distributed import Client, Security
+    from distributed.comm import connect
     from distributed.versions import VersionMismatchWarning
 
+    async def greet() -> None:
+        greeting = connect(address, timeout=_CONNECT_SECONDS, **Security().get_connection_args("client"))
+        await (await asyncio.wait_for(greeting, _CONNECT_SECONDS)).close()
+
     try:
+        # A client waits for ever at a port that accepts and says nothing, as a dashboard's does. The
+        # greeting has a thread of its own because a notebook already runs an event loop.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, greet()).result()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", VersionMismatchWarning)
             return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:
+        reason = str(error) or f"nothing in {_CONNECT_SECONDS} s"
         raise InputError(
-            f"No Dask scheduler answers at {address} ({error}). Check the address, and that it is running."
+            f"No Dask scheduler answers at {address} ({reason}). Check that it is running, and that this is "
+            "its own port and not its dashboard's."
         ) from error
 
 

@@ -7,8 +7,6 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-import cosmoxr
-from cosmoxr.errors import InputError
 from cosmoxr.numerics.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -43,32 +41,10 @@ class _Call:
 
     node: Any
     keys: tuple[Hashable, ...]
-    version: str
 
     def __call__(self, *results: Any) -> Any:
-        if cosmoxr.__version__ != self.version:
-            raise InputError(f"A worker has cosmoxr {cosmoxr.__version__}, and this run has {self.version}.")
         with one_blas_thread():
             return self.node(dict(zip(self.keys, results, strict=True)))
-
-
-def _submitted(executor: Executor, tasks: Iterable["Delayed"], constants: dict[Any, Future]) -> list[Future]:
-    """Submit each key of some tasks once. A constant is sent once for the whole run."""
-    from dask.task_spec import DataNode
-    from dask.utils import key_split
-
-    futures: dict[Any, Future] = {}
-
-    def submit(key: Any, graph: Mapping[Any, Any]) -> Future:
-        node = graph[key]
-        known = constants if isinstance(node, DataNode) else futures
-        if key not in known:
-            keys = tuple(node.dependencies)
-            inputs = [submit(needed, graph) for needed in keys]
-            known[key] = executor.submit(key_split(key), _Call(node, keys, cosmoxr.__version__), inputs)
-        return known[key]
-
-    return [submit(task.key, dict(task.__dask_graph__())) for task in tasks]
 
 
 class Flight(Generic[Tag]):
@@ -87,11 +63,24 @@ class Flight(Generic[Tag]):
     def _report(self, left: set[Tag], tag: Tag, future: Future) -> None:
         self._finished.put((left, tag, future))
 
+    def _submit(self, key: Any, graph: Mapping[Any, Any], shared: dict[Any, Future]) -> Future:
+        """Submit a key after those that it needs: once for a batch, or for a constant once for all."""
+        from dask.task_spec import DataNode
+        from dask.utils import key_split
+
+        known = self._constants if isinstance(node := graph[key], DataNode) else shared
+        if key not in known:
+            keys = tuple(node.dependencies)
+            inputs = [self._submit(needed, graph, shared) for needed in keys]
+            known[key] = self._executor.submit(key_split(key), _Call(node, keys), inputs)
+        return known[key]
+
     def _fill(self) -> None:
         room = 2 * self._executor.slots() + 2 - self._running
         for batch in islice(self._waiting, max(room, 0)):
-            left, futures = set(batch), _submitted(self._executor, batch.values(), self._constants)
-            for tag, future in zip(batch, futures, strict=True):
+            left, shared = set(batch), dict[Any, Future]()
+            for tag, task in batch.items():
+                future = self._submit(task.key, dict(task.__dask_graph__()), shared)
                 future.add_done_callback(partial(self._report, left, tag))
             self._running += 1
 

@@ -103,6 +103,13 @@ class Folder:
             # Deleted where it is, half of it could be taken for a group that is waiting.
             shutil.rmtree(aside.rename(staged))
 
+    def remove(self, path: str) -> None:
+        """Delete a group at one stroke, and those above it that are then empty."""
+        while len(list((self.path / path).parent.iterdir())) == 2 and "/" in path:
+            path = groups_above(path)[-1]
+        self._scratch.mkdir(exist_ok=True)
+        shutil.rmtree((self.path / path).rename(self._scratch / uuid4().hex))
+
     def recover(self) -> None:
         """Put back any group whose successor never arrived, and delete what was half written."""
         waiting = self.path / REPLACED

@@ -18,20 +18,26 @@ class _Rows(BackendArray):
         self._fetch, self._chunk, self.shape, self.dtype = fetch, chunk, tuple(shape), np.dtype(dtype)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        support = indexing.IndexingSupport.OUTER_1VECTOR
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._outer)
+        if isinstance(key, indexing.VectorizedIndexer):
+            support = indexing.IndexingSupport.OUTER
+            return indexing.explicit_indexing_adapter(key, self.shape, support, self._outer)
+        return self._outer(key.tuple)
 
     def _outer(self, key: tuple[Any, ...]) -> Array:
-        """Fetch only the chunks that hold the wanted rows, which come in rising order."""
-        wanted = np.arange(self.shape[0])[key[0]]
-        rows = np.atleast_1d(wanted)
-        # With an integer and an array in one key, NumPy would move the array's axis to the front.
-        rest = tuple(slice(k, k + 1 or None) if isinstance(k, int | np.integer) else k for k in key[1:])
-        parts = [np.empty((0, *self.shape[1:]), self.dtype)[:, *rest]]
-        for run in np.split(rows, np.flatnonzero(np.diff(rows // self._chunk)) + 1) if rows.size else ():
-            parts.append(self._fetch(int(run[0]), int(run[-1]) + 1)[run - run[0]][:, *rest])
-        dropped = tuple(axis for axis, k in enumerate(key) if isinstance(k, int | np.integer))
-        return np.concatenate(parts).squeeze(dropped)
+        """Fetch only the chunks that hold the wanted rows, each once."""
+        rows, *others = (np.atleast_1d(np.arange(size)[k]) for size, k in zip(self.shape, key, strict=True))
+        values = np.empty([len(rows), *map(len, others)], self.dtype)
+        order = np.argsort(rows, kind="stable")
+        for run in (
+            np.split(order, np.flatnonzero(np.diff(rows[order] // self._chunk)) + 1) if rows.size else ()
+        ):
+            first = int(rows[run[0]])
+            part = self._fetch(first, int(rows[run[-1]]) + 1)[rows[run] - first]
+            for axis, positions in enumerate(others, start=1):
+                if not np.array_equal(positions, np.arange(self.shape[axis])):
+                    part = part.take(positions, axis)
+            values[run] = part
+        return values.squeeze(tuple(axis for axis, k in enumerate(key) if isinstance(k, int | np.integer)))
 
 
 def lazy_variable(

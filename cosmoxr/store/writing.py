@@ -94,13 +94,17 @@ class Writer:
             return data_changes(data.notes["columns"], identity.columns)
         return []
 
+    def _users(self, place: Place) -> list[str]:
+        """Return the models that have index sets under a place's labels."""
+        others = [other for other in self._store.fits if other.index_sets == place.index_sets]
+        return [o.model for o in others if (node := self.stored(o.result)) and "index_sets" in node.notes]
+
     def index_changes(self, place: Place, index_sets: xr.Dataset | None) -> list[str]:
         """Say whether a fit would replace the index sets of other models."""
         shared = self.stored(place.index_sets)
         if shared is None or index_sets is None or shared.notes["key"] == index_key(index_sets):
             return []
-        others = [other for other in self._store.fits if other.index_sets == place.index_sets]
-        models = [other.model for other in others if other != place and self.stored(other.result)]
+        models = [model for model in self._users(place) if model != place.model]
         return [f"its resamples are not those of {', '.join(models)} under that label"] if models else []
 
     def check(self, changes: Mapping[Place, Sequence[str]]) -> None:
@@ -183,6 +187,9 @@ class Writer:
         labelled = result.assign_attrs(data=place.data, model=place.model, label=place.method)
         labelled.attrs.pop("stale", None)
         self._put(place.result, encoded(labelled, notes))
+        if index_sets is None and self._store.files.has(place.index_sets) and not self._users(place):
+            self.folder.remove(place.index_sets)
+            self._nodes[place.index_sets] = None
 
     def keep(self, place: Place, sources: tuple[Source, ...], result: Node) -> None:
         """Make sure that a stored result has its own data and index sets beside it."""
