@@ -18,7 +18,7 @@ def compared(name):
 def test_every_recipe_is_valid_and_has_a_store_of_its_own(path):
     recipe = read_recipe(path)
     assert recipe.fits and recipe.title
-    assert recipe.store == RECIPES / ".." / "stores" / f"{path.stem}.zarr"
+    assert recipe.store in (None, RECIPES / ".." / "stores" / f"{path.stem}.zarr")
 
 
 def test_a_low_redshift_offset_removes_the_preference_for_evolving_dark_energy():

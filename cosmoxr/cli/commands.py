@@ -192,11 +192,11 @@ def models() -> None:
     from cosmoxr.cosmology.laws import LAWS
     from cosmoxr.cosmology.registry import as_model
 
-    rows, priors = [["flat", "curved", "parameters", "dark energy"]], {}
+    rows = [["flat", "curved", "parameters", "dark energy"]]
+    priors = {parameter: prior for name in LAWS for parameter, prior in as_model(name).priors.items()}
     for name, law in LAWS.items():
         flat = as_model(f"flat_{name}")
         rows.append([flat.name, name, ", ".join(flat.priors), (law.density.__doc__ or "").split("\n")[0]])
-        priors |= as_model(name).priors
     _list(rows)
     write("\nA curved model adds Omega_k. The default priors are uniform:\n")
     _list([[f"  {name}", str(prior.as_typed())] for name, prior in priors.items()])

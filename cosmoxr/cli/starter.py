@@ -9,9 +9,9 @@ from cosmoxr.resources import RECIPES
 
 
 def shipped_recipes() -> dict[str, str]:
-    """Return the title of each shipped recipe, by name."""
-    paths = sorted(RECIPES.glob("*.toml"))
-    return {path.stem: tomllib.loads(path.read_text("utf-8")).get("title", "") for path in paths}
+    """Return the title of each shipped recipe that runs as it is, by name."""
+    recipes = {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted(RECIPES.glob("*.toml"))}
+    return {name: recipe["title"] for name, recipe in recipes.items() if "store" in recipe}
 
 
 def copy_recipe(name: str, folder: Path) -> list[Path]:

@@ -28,6 +28,7 @@ _KINDS = {
 _FORWARD = "Write paths with forward slashes."
 #: What a line that TOML refuses may hold, and the remedy.
 _REMEDIES = {
+    "^```": "Remove the Markdown fence around the recipe.",
     "[“”‘’„«»]": "Replace its curly quotes with straight ones.",
     "[−–—]": "Replace its long dash with a plain minus sign.",
     r"[^\S \t]|\u200b": "Retype its spaces: one is not a plain space.",
@@ -56,7 +57,7 @@ def read_document(path: Path) -> tuple[str, dict[str, Any]]:
             line = text.split("\n")[int(place[1]) - 1].strip()
             code = line.partition("#")[0]
             remedy = next((cure for fault, cure in _REMEDIES.items() if re.search(fault, code)), "")
-            message += f" The line is `{line[:120]}`. {remedy}"
+            message += f" The line is {line[:120]!r}. {remedy}"
         raise InputError(message.rstrip()) from None
 
 

@@ -106,7 +106,7 @@ def test_every_kind_of_source(read, tmp_path):
     (tmp_path / "H.csv").write_text("z,H,sigma\n0.5,90,5\n1,120,9\n")
     lines = r"""
         joint = [
-            {supernovae = 'in\hd.csv', covariance = "in/cov.txt", covariance_kind = "systematic", z_max = 0.5},
+            {supernovae = 'in\hd.csv', covariance = "in/cov.txt", covariance_kind = "systematic", z_max=0.5},
             { bao = "bao.csv", name = "mine" },
             { chronometers = "H.csv" },
             { gaussian = "h", mean = 0.7, covariance = 1e-4 },
