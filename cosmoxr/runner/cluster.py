@@ -4,6 +4,7 @@ import json
 import logging
 import pickle
 import re
+import signal
 import sys
 import time
 import warnings
@@ -137,7 +138,7 @@ def _connect(address: str) -> Any:
     import asyncio
 
     from distributed import Client, Security
-    from distributed.comm import connect
+    from distributed.comm.core import connect
     from distributed.versions import VersionMismatchWarning
 
     async def greet() -> None:
@@ -160,6 +161,11 @@ def _connect(address: str) -> Any:
         ) from error
 
 
+def _ignore_interrupts() -> None:
+    """Leave Ctrl-C, which a terminal sends to the workers too, to the client that stops them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextmanager
 def local_cluster(workers: int) -> Iterator[Any]:
     """Start single-threaded worker processes that listen on loopback only, and yield their client."""
@@ -178,6 +184,7 @@ def local_cluster(workers: int) -> Iterator[Any]:
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        client.run(_ignore_interrupts)
         yield client
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 import cosmoxr
-from cosmoxr.estimators.job import Single, Sweep
+from cosmoxr.estimators.job import Arrays, Single, Sweep
 from cosmoxr.numerics.memo import digest
 from cosmoxr.numerics.threads import one_blas_thread
 from cosmoxr.store.folder import Folder
@@ -114,7 +114,7 @@ class Rows:
 
     def result(self) -> xr.Dataset:
         sweep, sizes = self._sweep, self._sweep.base.sizes
-        rows = {name: np.empty([sizes[dim] for dim in k.dims], k.dtype) for name, k in sweep.rows.items()}
+        rows: Arrays = {name: np.empty([sizes[dim] for dim in k.dims], k.dtype) for name, k in sweep.rows.items()}
         for span in self._done:
             for name, values in self._pieces.get(span).items():
                 if name in rows:
