@@ -12,6 +12,7 @@ from reference import PAPER_MODELS, PAPER_PRIORS, Dense, covariance_of, fitted, 
 from scipy import stats
 
 import cosmoxr as cx
+from cosmoxr.estimators.resampling.statistics import jackknife_moments
 
 # Tables 2 and 3 of arXiv:2601.16197.
 PAPER = pd.read_csv(Path(__file__).with_name("resampling_paper.csv"), index_col=["model", "parameter"])
@@ -254,9 +255,16 @@ def test_grouped_refits_equal_dense_fits(few_supernovae, by, treatment):
     h, best = sizes.sum() / sizes, ours.best_fit.item()
     estimate = len(h) * best - ((1 - 1 / h) * refits).sum()
     assert_allclose(ours.estimate, estimate, atol=1e-4)
-    assert_allclose(
-        ours.sigma**2, np.mean((h * best - (h - 1) * refits - estimate) ** 2 / (h - 1)), rtol=1e-3
-    )
+
+
+def test_unequal_groups_give_an_unbiased_variance_of_a_mean():
+    # The variance is quadratic in the data, so its expectation is its sum over the unit vectors.
+    sizes = np.array([1, 2, 5, 12])
+    outside = np.repeat(np.arange(4), sizes) != np.arange(4)[:, None]
+    shifts = (outside / outside.sum(axis=1, keepdims=True) - 1 / 20).T[:, :, None]
+    bias, variance = jackknife_moments(shifts, sizes)
+    assert_allclose(bias, 0, atol=1e-15)
+    assert_allclose(variance.sum(), 1 / 20)
 
 
 def test_a_grouped_bootstrap_draws_all_light_curves_of_a_supernova_together(paper_data):
