@@ -35,6 +35,13 @@ def test_only_the_whitened_treatment_covers_h_on_pantheon_plus(paper):
     assert "too often" in h.findings.item() and "too seldom" in h.findings.item()
 
 
+def test_the_jackknife_of_unequal_surveys_covers(paper):
+    result = cx.coverage(paper, "flat_lcdm", methods="jackknife", by="survey", resamples=256)
+    result = result.sel(parameter=["h", "Omega_m"]).compute()
+    assert agrees(result.coverage_68, 0.683, 256).all()
+    assert_allclose(result.mean_sigma[0], [0.0101, 0.0179], rtol=0.1)
+
+
 def test_gls_covers_as_it_should_at_a_chosen_truth(bao):
     result = cx.coverage(bao, "flat_lcdm", methods="gls", truth={"Omega_m": 0.4}, resamples=600).compute()
     assert agrees(result.coverage_68, 0.683, 600).all() and agrees(result.coverage_95, 0.95, 600).all()
