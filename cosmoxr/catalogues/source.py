@@ -26,7 +26,9 @@ import numpy as np
 import xarray as xr
 
 from cosmoxr.errors import InputError, unknown
-from cosmoxr.numerics.covariance import Covariance, CovarianceError, Dense, LowRank
+from cosmoxr.numerics.covariance import Covariance, CovarianceError
+from cosmoxr.numerics.dense import Dense
+from cosmoxr.numerics.low_rank import LowRank
 from cosmoxr.numerics.memo import digest
 from cosmoxr.typing import Array, BoolArray, FloatArray
 

@@ -9,7 +9,8 @@ from cosmoxr.catalogues.columns import Columns
 from cosmoxr.catalogues.layout import blocks, mirror
 from cosmoxr.catalogues.matrices import read_matrix, read_modes
 from cosmoxr.errors import InputError
-from cosmoxr.numerics.covariance import CovarianceError, Dense
+from cosmoxr.numerics.covariance import CovarianceError
+from cosmoxr.numerics.dense import Dense
 from cosmoxr.typing import FloatArray, IntArray
 
 KINDS = {

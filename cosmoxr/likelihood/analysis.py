@@ -1,6 +1,8 @@
 """What is to be fitted: sources, a model and priors, checked but not yet compressed."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -105,6 +107,15 @@ class Analysis:
         return Analysis(
             self.sources, model, **self._arguments, foreign={*self.foreign, *self.parameters.roles}
         )
+
+    def remeasured(self, sources: tuple[Source, ...], centres: Mapping[str, float]) -> "Analysis":
+        """Return the same analysis of other values for its observations and its Gaussian priors' means."""
+        other, priors = copy(self), self.parameters.priors
+        moved = {n: replace(p, mean=centres[n]) for n, p in priors.items() if p.gaussian and n in centres}
+        other.sources, other.parameters = sources, replace(self.parameters, priors=priors | moved)
+        for cached in ("terms", "settings"):
+            vars(other).pop(cached, None)
+        return other
 
     @cached_property
     def terms(self) -> tuple[Source, ...]:

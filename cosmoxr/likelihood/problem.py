@@ -131,6 +131,13 @@ class Problem(Predictor):
         other._assign(self.parameters.freed(names))
         return other
 
+    def with_grams(self, grams: list[FloatArray]) -> "Problem":
+        """Return the same problem for other data on the same basis."""
+        other = self.freed(())
+        vars(other).pop("gram", None)
+        other.grams = grams
+        return other
+
     def assemble(self, grams: Sequence[FloatArray]) -> FloatArray:
         """Add up a Gram matrix, or a stack of them, from each term; shape (n_stack, size, size)."""
         if len(grams) == 1 and grams[0].ndim == 3:

@@ -7,6 +7,7 @@ import numpy as np
 from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.minima import Minima, Optimizer, Status, minimise
 from cosmoxr.likelihood.objective import Objective
+from cosmoxr.numerics.memo import digest, remember
 from cosmoxr.numerics.threads import one_blas_thread
 from cosmoxr.typing import FloatArray, IntArray
 
@@ -120,6 +121,13 @@ class Refitter:
             )
             found.improve(again, other)
         return found
+
+
+def refitter_of(fit: Fit, optimizer: Optimizer = "auto") -> Refitter:
+    """Return a fit's refitter. Its landmarks are placed once for the same content."""
+    return remember(
+        ("refitter", digest(fit.analysis.settings, fit.values), optimizer), lambda: Refitter(fit, optimizer)
+    )
 
 
 def usable(status: IntArray) -> IntArray:

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reference import symmetric_root
 
-from cosmoxr.numerics.covariance import CovarianceError, Dense, LowRank
+from cosmoxr.numerics.covariance import CovarianceError
+from cosmoxr.numerics.dense import Dense
+from cosmoxr.numerics.low_rank import LowRank
 
 
 @pytest.mark.parametrize("kind", ["dense", "column-major", "low rank"])

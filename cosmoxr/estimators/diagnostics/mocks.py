@@ -1,7 +1,6 @@
 """Mock data: the prediction at a true point, plus noise that depends on the seed and the number alone."""
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -105,14 +104,7 @@ class Universe:
 
     def fitted(self, analysis: Analysis) -> Fit:
         """Fit the noiseless data with any model, which settles a basis and a start for refits of mocks."""
-        noiseless, priors = copy(analysis), dict(analysis.parameters.priors)
-        for name, centre in self.centres.items():
-            if name in priors and priors[name].gaussian:
-                priors[name] = replace(priors[name], mean=centre)
-        for cached in ("terms", "settings"):
-            vars(noiseless).pop(cached, None)
-        noiseless.sources, noiseless.parameters = self.sources, replace(analysis.parameters, priors=priors)
-        return fit(noiseless)
+        return fit(analysis.remeasured(self.sources, self.centres))
 
     def mocks(self, noiseless: Fit, seed: int) -> list[Redrawn]:
         """Return the Gram matrices of the mocks of each term, for a fit from `fitted`."""

@@ -1,7 +1,6 @@
 """Refits of changed data, under one model or under two."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,10 +37,7 @@ def gls_sigma(whole: Fit) -> FloatArray:
 
 def refit_curvature(problem: Problem, grams: Sequence[FloatArray], found: Minima, row: int) -> Curvature:
     """Expand the χ² of one of a stack of refits about its own minimum."""
-    changed = copy(problem)
-    for cached in ("gram", "reduced"):
-        vars(changed).pop(cached, None)
-    changed.grams = [gram[row] if gram.ndim == 3 else gram for gram in grams]
+    changed = problem.with_grams([gram[row] if gram.ndim == 3 else gram for gram in grams])
     return curvature(changed, found.values[row])
 
 

@@ -19,7 +19,7 @@ from cosmoxr.estimators.result import Reporter
 from cosmoxr.likelihood.analysis import Analysis
 from cosmoxr.likelihood.fit import Fit, fit
 from cosmoxr.likelihood.minima import Optimizer
-from cosmoxr.likelihood.refitter import Refitter, usable
+from cosmoxr.likelihood.refitter import Refitter, refitter_of, usable
 from cosmoxr.typing import FloatArray
 
 
@@ -74,7 +74,7 @@ def bootstrap(
     check_grouping(treatment, by)
     units = units_of(analysis, by)
     whole = fit(analysis, optimizer)
-    reporter, lean, refitter = Reporter(whole), leverage(whole, units), Refitter(whole, optimizer)
+    reporter, lean, refitter = Reporter(whole), leverage(whole, units), refitter_of(whole, optimizer)
     schemes = [draw(design, own, treatment, seed) for design, own in zip(whole.designs, units, strict=True)]
     skew = None
     if interval == "bca":

@@ -15,7 +15,7 @@ from cosmoxr.estimators.result import Reporter
 from cosmoxr.likelihood.analysis import Analysis
 from cosmoxr.likelihood.fit import fit
 from cosmoxr.likelihood.minima import Optimizer
-from cosmoxr.likelihood.refitter import Refitter
+from cosmoxr.likelihood.refitter import refitter_of
 
 
 @Estimator
@@ -52,7 +52,7 @@ def jackknife(
         rows=REFITS,
         totals=JACKKNIFE_TOTALS,
         chunk=chunk or default_chunk(whole, len(sizes), draws_rows=False, optimizer=optimizer),
-        task=refit_tasks(Refitter(whole, optimizer), gram_tasks(whole, schemes)),
+        task=refit_tasks(refitter_of(whole, optimizer), gram_tasks(whole, schemes)),
         reduce=JackknifeStatistics(reporter, FLAGS[treatment] + lean.flags, sizes, lean),
         index_sets=index_sets.left_out(whole, units),
     )

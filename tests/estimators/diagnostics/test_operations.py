@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cosmoxr.numerics.covariance import Dense, LowRank
+from cosmoxr.numerics.dense import Dense
+from cosmoxr.numerics.low_rank import LowRank
 
 
 def both(random, size, rank):
