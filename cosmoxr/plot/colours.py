@@ -27,13 +27,14 @@ _USUAL = {
 def colours(axis: str, labels: Sequence[str], stored: bool) -> dict[str, str]:
     """Give each label of data, models or methods a colour, a different one as long as there are any.
 
-    Built-in names have their own. Others go by their place in a store, which no selection changes, or
-    without a store by their spelling.
+    Built-in names have their own. Others go by their spelling, except that data in a store go by their
+    place in it, which no selection changes.
     """
+    by_place = stored and axis == "data"
     usual: dict[str, int] = _USUAL[axis]
     slots = {label: usual[label] for label in labels if label in usual}
-    for label in (label for label in (labels if stored else sorted(labels)) if label not in usual):
-        start = 0 if stored else crc32(label.encode()) % _DISTINCT
+    for label in (label for label in (labels if by_place else sorted(labels)) if label not in usual):
+        start = 0 if by_place else crc32(label.encode()) % _DISTINCT
         wishes = [*range(start, _DISTINCT), *range(start), *range(_DISTINCT, len(PALETTE))]
         slots[label] = min(wishes, key=list(slots.values()).count)
     return {label: PALETTE[slot] for label, slot in slots.items()}

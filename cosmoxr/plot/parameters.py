@@ -17,6 +17,8 @@ from cosmoxr.tables.selection import Entry, Labels
 from cosmoxr.tables.spelling import plain
 
 Centre: TypeAlias = Literal["best_fit", "estimate"]
+#: The parameters that only set a scale come after those that shape the expansion.
+_SCALES = ("h", "h_rd", "omega_b", "M")
 _LEFT, _TOP, _GAP, _MOST_SHADED = 56.0, 5.0, 3.0, 5
 
 
@@ -24,14 +26,7 @@ def chosen_parameters(selection: Selection, parameters: str | Sequence[str] | No
     """Return the parameters asked for or, by default, those that any fit varies, less arbitrary offsets."""
     if parameters is None:
         varied = list(dict.fromkeys(name for entry in selection.entries for name in fitted(entry)))
-        # Solved parameters come last, as in each result.
-        order = [
-            name
-            for entry in selection.entries
-            for name, r in entry.by_parameter("role").items()
-            if r == "free"
-        ]
-        varied.sort(key=lambda name: name not in order)
+        varied.sort(key=lambda name: _SCALES.index(name) if name in _SCALES else -1)
         names = [name for name in varied if not is_offset(name)] or varied
     else:
         names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
@@ -78,17 +73,19 @@ def _corner_marks(selection: Selection, series: Series, names: Sequence[str], ce
     if len(names) == 1:
         x, y = regions.curve(names[0])
         return [Mark("line", x + shifts[names[0]], y, style, 1.1)]
-    shading = 1.0 if len(selection.entries) <= 3 else 0.6 if len(selection.entries) <= _MOST_SHADED else 0.3
+    shading = 1.0 if len(selection.entries) <= 3 else 0.45 if len(selection.entries) <= _MOST_SHADED else 0.25
     return [
         Mark("area", x + shifts[names[0]], y + shifts[names[1]], style, width, shading * opacity)
         for (x, y), width, opacity in zip(regions.contours(*names), (1.0, 0.7), (0.36, 0.16), strict=True)
     ]
 
 
-def _extent(marks: list[Mark]) -> float:
-    """Return how much room a result takes, so that the narrow ones can be drawn last."""
-    x, y = (values[np.isfinite(values)] for values in (marks[0].x, marks[0].y))
-    return float(np.ptp(x) * np.ptp(y)) if x.size else 0.0
+def _widest_first(everyone: list[Series], names: Sequence[str]) -> list[Series]:
+    """Return the order of drawing, in which no narrow region is hidden."""
+    sigmas = [series.entry.by_parameter("sigma") for series in everyone]
+    logs = np.ma.log([[sigma.get(name, 0) for name in names] for sigma in sigmas])
+    widths = (logs - logs.mean(axis=0)).mean(axis=1).filled(-np.inf)
+    return [everyone[index] for index in np.argsort(-widths, kind="stable")]
 
 
 def corner(
@@ -135,16 +132,15 @@ def corner(
     skipped = int(not diagonal and len(names) > 1)
     count, height = len(names) - skipped, Axis(limits=(0, 1.08))
     step = min(max(PAGE / count, 64), 210 if count == 1 else 140)
-    panels = []
+    panels, ordered = [], _widest_first(everyone, names)
     for row in range(count):
         for column in range(row + 1):
             x, y = names[column], names[row + skipped]
             shown = [x] if x == y else [x, y]
             marks = _standard("x", x) + (_standard("y", y) if x != y else [])
-            own = [_corner_marks(selection, series, shown, centre) for series in everyone]
-            marks += [mark for some in sorted(filter(None, own), key=_extent, reverse=True) for mark in some]
+            marks += [mark for series in ordered for mark in _corner_marks(selection, series, shown, centre)]
             box = (_LEFT + column * step, _TOP + row * step, step - _GAP, step - _GAP)
-            labelled = {"x_shown": row == count - 1, "y_shown": column == 0 and x != y, "slanted": step < 140}
+            labelled = {"x_shown": row == count - 1, "y_shown": column == 0 and x != y, "slanted": count > 1}
             panels.append(Panel(axes[x], height if x == y else axes[y], marks, box, **labelled))  # type: ignore[arg-type]
     notes = ["Contours hold 68.3% and 95%."] * (len(names) > 1) + _centre_notes(centre)
     room = _LEFT + step * math.ceil(0.3 * count) if count > 1 else None

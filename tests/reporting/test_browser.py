@@ -13,7 +13,8 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH.")
 # Where on the screen a figure draws the point whose text starts with a name.
 PLACE = """(figure, name) => {
   const { axes, panels: [panel] } = JSON.parse(figure.querySelector("script").textContent);
-  const mark = panel.marks.find((m) => m.hover.length), i = mark.hover.findIndex((text) => text.startsWith(name));
+  const mark = panel.marks.find((m) => m.hover.length);
+  const i = mark.hover.findIndex((text) => text.startsWith(name));
   const share = ({ limits: [low, high], log }, v) =>
     log ? Math.log(v / low) / Math.log(high / low) : (v - low) / (high - low);
   const frame = figure.querySelector(".panel > path");
