@@ -1,6 +1,8 @@
 """The normalised prior, and the likelihood with its linear nuisances integrated."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from cosmoxr.typing import BoolArray, FloatArray
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
 #: The share of the prior that constraints leave is measured to this relative error, within so many points.
-_VOLUME_ERROR = 5e-4
+_VOLUME_ERROR = 1e-3
 _MOST_POINTS = 2**22
 _NET = 4096
 _TILE = 1024
@@ -92,7 +94,7 @@ class JointPrior:
             shares = np.append(
                 shares, [allowed(self.from_unit(net(1)[:dimension])).mean() for _ in range(16)]
             )
-            if shares.any() and relative_error(shares) < _VOLUME_ERROR / np.sqrt(shares.mean()):
+            if shares.any() and relative_error(shares) < _VOLUME_ERROR:
                 break
         if shares.sum() * _NET < 100:
             raise InputError(
@@ -145,13 +147,24 @@ class Posterior:
         stiffness : ndarray, shape (n_point, dimension, dimension)
             Half the Hessian of χ² there, or NaN.
         """
-        parameters, scale, rows = self.parameters, self.parameters.scale, np.arange(starts.shape[1])
-        objective = Objective(self._problem, self._problem.reduced.gram, 0 * rows)
-        lower, upper = (
-            np.where(held.T, starts.T, edge) / scale for edge in (parameters.lower, parameters.upper)
+        # The solver's steps follow the priors, which may be a million times wider than a parameter's size.
+        problem, reach = copy(self._problem), 20 * np.maximum(np.abs(self.best), 1)
+        floor = np.maximum(self.parameters.lower, self.best - reach)
+        ceiling = np.minimum(self.parameters.upper, self.best + reach)
+        near = {
+            name: prior if (prior := self.parameters.priors[name]).gaussian else Prior(low, high)
+            for name, low, high in zip(self.parameters.free, floor, ceiling, strict=True)
+        }
+        problem.parameters = replace(self.parameters, priors=self.parameters.priors | near)
+        scale, rows, start = (
+            problem.parameters.scale,
+            np.arange(starts.shape[1]),
+            starts.T.clip(floor, ceiling),
         )
+        objective = Objective(problem, problem.reduced.gram, 0 * rows)
+        lower, upper = (np.where(held.T, start, edge) / scale for edge in (floor, ceiling))
         with np.errstate(all="ignore"):
-            u, _ = newton(objective.expand, starts.T / scale, lower, upper)
+            u, _ = newton(objective.expand, start / scale, lower, upper)
             return (u * scale).T, objective.expand(u, rows).hessian / np.outer(scale, scale)
 
     def _allowed(self, x: FloatArray) -> Any:

@@ -1,5 +1,7 @@
 """Importance sampling on quasi-random points."""
 
+import math
+
 import numpy as np
 
 from cosmoxr.estimators.sampling.proposal import Proposal, Weighted
@@ -11,8 +13,10 @@ from cosmoxr.numerics.weights import condensed, effective_size, from_logs, tail_
 from cosmoxr.typing import FloatArray
 
 #: The points in each copy of the net, and the fewest copies from whose scatter an error is taken.
-_NET = 1024
+_NET = 512
 _FEWEST_COPIES = 32
+#: The copies that are weighed together.
+_BATCH = 4
 #: A run ends after this many points, or after so many for each sample that it should keep.
 _MOST_POINTS = 2**21
 _MOST_POINTS_A_SAMPLE = 8
@@ -48,7 +52,10 @@ def _integrate(
     parts: list[Weighted] = []
     most, copies = max(_MOST_POINTS, _MOST_POINTS_A_SAMPLE * samples) // _NET, _FEWEST_COPIES
     while True:
-        parts += [proposal.weigh(proposal.mixture.transform(net(4))) for _ in range(copies // 4 - len(parts))]
+        parts += [
+            proposal.weigh(proposal.mixture.transform(net(_BATCH)))
+            for _ in range(copies // _BATCH - len(parts))
+        ]
         log_weight = np.concatenate([part.log_weight for part in parts])
         weight = from_logs(log_weight)
         lack = max(1.2 * samples / effective_size(weight), (_evidence(log_weight).error / precision) ** 2)
@@ -56,7 +63,7 @@ def _integrate(
         done = lack <= 1 and not poor
         if done or copies >= most or (poor and not patient):
             return Weighted(np.hstack([part.points for part in parts]), log_weight), done
-        copies = min(4 * int(copies * np.clip(1.1 * lack, 1.25, 8) / 4 + 1), most + 3)
+        copies = _BATCH * math.ceil(min(copies * np.clip(1.05 * lack, 1.1, 8), most) / _BATCH)
 
 
 def integrate(posterior: Posterior, random: np.random.Generator, *, samples: int, precision: float) -> Draws:

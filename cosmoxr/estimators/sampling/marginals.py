@@ -26,16 +26,21 @@ _LOCK = Lock()
 
 @contextmanager
 def quiet_getdist() -> Iterator[Any]:
-    """Give GetDist's ``MCSamples``, which meanwhile neither prints nor sets up the root logger."""
+    """Give GetDist's ``MCSamples``, which meanwhile does not print, log, or set up the root logger."""
     from getdist import MCSamples, chains
+
+    def is_foreign(record: logging.LogRecord) -> bool:
+        return "getdist" not in record.pathname
 
     sink = logging.NullHandler()
     with _LOCK:
         talkative, chains.print_load_details = chains.print_load_details, False
         logging.root.addHandler(sink)
+        logging.root.addFilter(is_foreign)
         try:
             yield MCSamples
         finally:
+            logging.root.removeFilter(is_foreign)
             logging.root.removeHandler(sink)
             chains.print_load_details = talkative
 

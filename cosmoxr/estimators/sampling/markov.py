@@ -89,6 +89,6 @@ def run_chains(
         "ensemble": ensembles(walkers),
         "effective_samples": np.array(float(size)),
         "steps": np.array(length if posterior.dimension else count),
-        "thin": np.array(thin),
+        "thinning": np.array(thin),
     }
     return Draws(kept, np.ones(kept.shape[1:]), faults=faults, diagnostics=diagnostics)

@@ -20,6 +20,8 @@ _ROUNDS = (4096,) * 4 + (8192,) * 3 + (16384,)
 #: The components that a round adds, and the rounds whose draws it is fitted to.
 _NEW_COMPONENTS = 5
 _MEMORY = 3
+#: How much of an independent sample a point of the swarm counts for.
+_SWARM_WORTH = 0.3
 _REACH = 2.5
 
 
@@ -55,12 +57,15 @@ class Proposal:
         self._fitted = blend([(1, cooled.cold), (0.1, tails)])
         # These reach what the fitted part misses.
         self._guards = [(0.06, cooled.warm), (0.06, tails), (0.01, cooled.prior)]
+        # With many parameters few draws are effective, and the swarm keeps the fit from following their noise.
+        self._anchor = cooled.last, np.full(cooled.last.shape[1], _SWARM_WORTH)
         self._seen: list[tuple[FloatArray, FloatArray]] = []
         self.mixture = self._guarded()
         for count in _ROUNDS:
             weight = _emphasised(draws := self.draw(count))
-            even = effective_size(weight) > _GOOD * count and weight.max() < _HEAVIEST * weight.mean()
-            if even and self._seen:
+            # A mixture that has never been refitted must show more.
+            heaviest = _HEAVIEST if self._seen else _HEAVIEST / 3
+            if effective_size(weight) > _GOOD * count and weight.max() < heaviest * weight.mean():
                 break
             self.refit(draws)
 
@@ -87,6 +92,8 @@ class Proposal:
         weight = _truncated(weight)
         kept, weight = condensed(weight * effective_size(weight) / weight.sum(), _ROUNDS[-1], random.random())
         self._seen = [*self._seen, (draws.points[:, kept], weight)][-_MEMORY:]
-        points, pooled = (np.concatenate(part, axis=-1) for part in zip(*self._seen, strict=True))
+        points, pooled = (
+            np.concatenate(part, axis=-1) for part in zip(self._anchor, *self._seen, strict=True)
+        )
         self._fitted = refine(start, points, pooled, 4)
         self.mixture = self._guarded()

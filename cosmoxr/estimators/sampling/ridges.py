@@ -30,7 +30,7 @@ def _starts(
     )
     centre, sigma = cooled.cold.moments()
     cell = np.maximum(np.ptp(points, axis=1) / _CELLS, sigma)
-    rows, axes, distances = [0], [-1], [np.inf]
+    rows, axes, distances = [0], [-1], [_HOPELESS]
     for axis, values in enumerate(points):
         best = np.unique((values - centre[axis]) // cell[axis], return_index=True)[1]
         distance = np.abs(values[best] - centre[axis]) / sigma[axis]

@@ -107,6 +107,8 @@ class Cooled(NamedTuple):
     prior: Mixture
     warm: Mixture
     cold: Mixture
+    #: The points as they ended.
+    last: FloatArray
     #: The points of every stage, and their ln L.
     points: FloatArray
     log_likelihood: FloatArray
@@ -136,4 +138,4 @@ def cool(posterior: Posterior, random: np.random.Generator) -> Cooled:
         if swarm.beta == 1:
             break
         warm = mixture if swarm.beta < 0.6 else warm
-    return Cooled(prior, warm, swarm.mixture(), points, values)
+    return Cooled(prior, warm, swarm.mixture(), swarm.points, points, values)

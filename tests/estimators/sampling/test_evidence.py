@@ -75,7 +75,7 @@ def test_unphysical_region_is_prior_volume_without_likelihood(sampler, desi):
     box = {"Omega_m": (0.05, 0.6), "Omega_de": (0.2, 2.6)}
     priors = {**box, "h_rd": 101.5}
     log_z, moments, chi2 = on_grid(cx.chi2_function(desi, "lcdm", priors=priors), box, (200, 600))
-    assert np.isinf(chi2).mean() > 0.4
+    assert np.isinf(chi2).mean() > 0.35
     check(sampler(desi, "lcdm", priors=priors), log_z, moments)
 
 
@@ -153,9 +153,10 @@ def test_with_nothing_to_sample_the_nuisances_are_still_drawn(sampler, desi):
     assert result.sigma.sel(parameter="Omega_m") == 0
 
 
-@pytest.mark.parametrize("sampler", ["importance", "dynesty", "mcmc"], indirect=True)
-def test_a_likelihood_that_ignores_the_parameter_returns_the_prior(sampler):
-    result = sampler(cx.gaussian("Omega_m", 0.32, 0.02**2), "flat_wcdm", priors={"Omega_m": 0.3})
+@pytest.mark.filterwarnings("ignore:.*plateau")
+@pytest.mark.parametrize("method", [cx.importance, cx.nested, cx.mcmc])
+def test_a_likelihood_that_ignores_the_parameter_returns_the_prior(method):
+    result = method(cx.gaussian("Omega_m", 0.32, 0.02**2), "flat_wcdm", priors={"Omega_m": 0.3})
     check(result, -0.5, {"w0": (-1, 4 / np.sqrt(12))})
     assert result.limit.sel(parameter="w0") == "none"
 

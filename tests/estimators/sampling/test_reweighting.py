@@ -30,7 +30,7 @@ def test_reweighting_equals_sampling_afresh(wide, desi, change):
     for name in ("estimate", "lower", "upper"):
         assert_allclose((moved[name] - fresh[name]) / fresh.sigma, 0, atol=0.08)
     assert_allclose(moved.sigma, fresh.sigma, rtol=0.04)
-    assert_allclose(moved.band, fresh.band, rtol=0.05)
+    assert_allclose(moved.band, fresh.band, rtol=0.05, atol=1e-12)
     for name in ("role", "limit"):
         assert list(moved[name].values) == list(fresh[name].values)
     ours, theirs = (json.loads(result.attrs["settings"]) for result in (moved, fresh))

@@ -52,7 +52,7 @@ def test_a_job_is_small_and_every_result_has_the_same_layout(method, engine, joi
 def test_a_fixed_run_has_its_length_and_its_diagnostics(desi):
     result = cx.mcmc(desi, "flat_wcdm", walkers=16, steps=2000, burn=0.3)
     assert (result.steps, result.sizes["chain"]) == (2000, 16)
-    assert result.sizes["draw"] == np.ceil(1400 / result.thin)
+    assert result.sizes["draw"] == np.ceil(1400 / result.thinning)
     free = result.sel(parameter=["Omega_m", "w0"])
     assert_allclose(free.effective_size * free.autocorrelation_time, 16 * 1400)
     assert (free.gelman_rubin < 1.01).all()
