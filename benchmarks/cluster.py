@@ -90,7 +90,7 @@ def scaling(folder, scale):
     )
     figure("Overhead of a real task, in the client (ms)", 1e3 * client)
     note = f"a task takes {duration(task)}, at {CHUNK} resamples"
-    figure("Workers at which scaling would stop", task / max(client, scheduler), note=note)
+    figure("Workers at which scaling would stop", task / max(client, scheduler, empty), note=note)
 
 
 def million(folder, scale):

@@ -114,7 +114,9 @@ class Rows:
 
     def result(self) -> xr.Dataset:
         sweep, sizes = self._sweep, self._sweep.base.sizes
-        rows: Arrays = {name: np.empty([sizes[dim] for dim in k.dims], k.dtype) for name, k in sweep.rows.items()}
+        rows: Arrays = {
+            name: np.empty([sizes[dim] for dim in k.dims], k.dtype) for name, k in sweep.rows.items()
+        }
         for span in self._done:
             for name, values in self._pieces.get(span).items():
                 if name in rows:
