@@ -35,7 +35,7 @@ def _tables(selection: "Selection") -> Files:
 
     chosen = selection.for_tables()
     pairs = {"summary": (summary(chosen), for_people(chosen))}
-    if baseline := baseline_of(selection.entries):
+    if baseline := baseline_of(selection):
         pairs["comparison"] = (
             compare(chosen, baseline=baseline),
             comparison_for_people(chosen, baseline=baseline),

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from cosmoxr.estimators.resampling.statistics import percentile_interval
+from cosmoxr.estimators.result import ONE_SIGMA
 from cosmoxr.plot.colours import PALETTE
-from cosmoxr.plot.description import Axis, Figure, Mark, Panel, Style
+from cosmoxr.plot.description import GREY, Axis, Figure, Mark, Panel, Style, band
 from cosmoxr.plot.doubts import DAGGER
 from cosmoxr.plot.labels import parameter_axis
 from cosmoxr.plot.layout import tile
@@ -41,26 +43,13 @@ def trace(
         walkers, draws = thinned(samples.shape[0], most=_WALKERS), thinned(samples.shape[1], most=_DRAWS)
         panels: list[tuple[Panel, float]] = []
         for name in (name for name in names if name in columns):
-            paths = [
-                Mark(
-                    "line",
-                    1.0 * draws,
-                    samples[walker, draws, columns.index(name)],
-                    Style(colour=colour),
-                    0.6,
-                    0.85,
-                )
-                for walker, colour in zip(walkers, PALETTE, strict=False)
-            ]
-            title = (
-                ""
-                if panels
-                else words(entry, selection.varying() or ["method"]) + f" {DAGGER}" * bool(doubts)
-            )
-            panels.append((Panel(x, parameter_axis(name), paths, title=title), 58.0))
+            values = samples[:, draws, columns.index(name)]
+            lower, upper = percentile_interval(values, ONE_SIGMA)
+            marks = [band(1.0 * draws, lower, upper, Style(colour=GREY), 0.3)]
+            for walker, colour in zip(walkers, PALETTE, strict=False):
+                marks.append(Mark("line", 1.0 * draws, values[walker], Style(colour=colour), 0.6, 0.85))
+            title = "" if panels else words(entry, selection.varying()) + f" {DAGGER}" * bool(doubts)
+            panels.append((Panel(x, parameter_axis(name), marks, title=title), 58.0))
         stacks += [panels] * bool(panels)
-    notes = [
-        f"Up to {_WALKERS} walkers are shown, at up to {_DRAWS} of their draws.",
-        *selection.notes(everyone),
-    ]
+    notes = ["A few walkers, and in grey the central 68.3% of them all.", *selection.notes(everyone)]
     return Figure(selection.title("Chains"), tile(stacks, 2), notes)

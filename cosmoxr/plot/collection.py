@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from cosmoxr.errors import InputError
 from cosmoxr.plot.chains import is_chain, trace
 from cosmoxr.plot.curves import density, stored_band, w
 from cosmoxr.plot.description import Figure
 from cosmoxr.plot.diagnostics import described, descriptions
 from cosmoxr.plot.doubts import doubts, fitted
-from cosmoxr.plot.evidence import comparison
+from cosmoxr.plot.evidence import comparison, rivals
 from cosmoxr.plot.observations import bao, chronometers, has_probe, hubble
 from cosmoxr.plot.parameters import corner, forest
 from cosmoxr.plot.selection import AXES, Plottable, Selection, select
 from cosmoxr.plot.shifts import influence, is_grouped, measures_influence
+from cosmoxr.tables.comparison import comparison_rows
 from cosmoxr.tables.selection import Entry, Labels
 
 _PREFERRED = ("posterior", "gaussian", "diagnostic", "bootstrap", "jackknife")
@@ -35,12 +38,15 @@ def reliability(entry: Entry) -> tuple[int, int]:
     return sum(doubt.invalid for doubt in doubts(entry)), _PREFERRED.index(entry.kind)
 
 
-def baseline_of(entries: list[Entry]) -> str | None:
-    """Return the model to compare with: flat ΛCDM or else the simplest, if it has a rival on its data."""
-    fresh = [entry for entry in entries if not entry.stale]
-    rivalled = [e for e in fresh if any(o.data == e.data and o.model != e.model for o in fresh)]
-    rivalled = [e for e in rivalled if np.isfinite(e.number("chi2"))]
-    return min(rivalled, key=lambda e: (e.model != "flat_lcdm", e.number("k"))).model if rivalled else None
+def baseline_of(selection: Selection) -> str | None:
+    """Return the model to compare with: flat ΛCDM or else the simplest, if there is a rival on its data."""
+    ordered = sorted(selection.entries, key=lambda entry: (entry.model != "flat_lcdm", entry.number("k")))
+    # A model that was fitted under several priors goes by its method too.
+    for name in dict.fromkeys(n for e in ordered for n in (e.model, f"{e.model} ({e.method})")):
+        with suppress(InputError):
+            if rivals(comparison_rows(selection.for_tables(), name)[0]):
+                return name
+    return None
 
 
 def file_name(*parts: str) -> str:
@@ -55,11 +61,6 @@ def _name(kind: str, selection: Selection, *axes: str) -> str:
 def _constraints(selection: Selection) -> Iterator[Exhibit]:
     selection = selection.where(lambda entry: bool(fitted(entry))).with_errors()
     leading = selection.one_per_fit(reliability)
-    for group in selection.split("data") if len(selection.entries) > 40 else [selection]:
-        if len(group.entries) > 1:
-            yield Exhibit(
-                "Intervals", _name("forest", group, *["data"] * (group is not selection)), forest(group)
-            )
     for group in leading.split("data"):
         if len(group.entries) > 1:
             yield Exhibit("Models together", _name("corner-models", group, "data"), corner(group))
@@ -68,6 +69,11 @@ def _constraints(selection: Selection) -> Iterator[Exhibit]:
             yield Exhibit("Data together", _name("corner-data", group, "model"), corner(group))
     for group in selection.split("data", "model"):
         yield Exhibit("Each fit", _name("corner", group, "data", "model"), corner(group))
+    for group in selection.split("data") if len(selection.entries) > 40 else [selection]:
+        if len(group.entries) > 1:
+            yield Exhibit(
+                "Intervals", _name("forest", group, *["data"] * (group is not selection)), forest(group)
+            )
     evolving = leading.where(lambda entry: not np.allclose(stored_band(entry, "w")[2], -1))
     if evolving.entries:
         yield Exhibit("Dark energy", "w", w(evolving))
@@ -76,7 +82,7 @@ def _constraints(selection: Selection) -> Iterator[Exhibit]:
 
 def exhibits(selection: Selection) -> Iterator[Exhibit]:
     """Yield the figures of some results, in the order of a report."""
-    if baseline := baseline_of(selection.entries):
+    if baseline := baseline_of(selection):
         yield Exhibit("Model comparison", "comparison", comparison(selection, baseline=baseline))
     yield from _constraints(selection)
     stored = selection.where(lambda entry: isinstance(selection.source, xr.DataTree) and not entry.stale)

@@ -23,6 +23,11 @@ _COLUMNS = {
 }
 
 
+def rivals(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the rows of a comparison that set a model against the baseline."""
+    return [r for r in records if r["model"] != r["baseline"] and np.isfinite(r["delta_chi2"])]
+
+
 def comparison(
     source: Plottable,
     *,
@@ -45,7 +50,7 @@ def comparison(
     wanted = fitted if model is None else {model} if isinstance(model, str) else set(model)
     if absent := wanted - fitted:
         raise unknown("model", absent.pop(), fitted)
-    records = [r for r in records if r["model"] != r["baseline"] and r["model"].partition(" (")[0] in wanted]
+    records = [r for r in rivals(records) if r["model"].partition(" (")[0] in wanted]
     if not records:
         raise InputError(f"A comparison needs a model besides {baseline}, fitted to the same data.")
     models, labels = (list(dict.fromkeys(record[key] for record in records)) for key in ("model", "data"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from cosmoxr.plot.collection import reliability
 from cosmoxr.plot.doubts import doubts, fitted, is_offset
+from cosmoxr.plot.evidence import rivals
 from cosmoxr.plot.selection import Selection
 from cosmoxr.tables.cells import named, number, with_error
 from cosmoxr.tables.comparison import comparison_rows
@@ -31,9 +32,9 @@ def _values(entry: Entry) -> str:
 
 
 def _best_rival(records: list[dict[str, Any]]) -> dict[str, Any] | None:
-    rivals = [r for r in records if r["model"] != r["baseline"] and math.isfinite(r["delta_aic"])]
-    measure = "log_bayes" if all(math.isfinite(r["log_bayes"]) for r in rivals) else "delta_aic"
-    return max(rivals, key=lambda record: record[measure], default=None)
+    others = rivals(records)
+    measure = "log_bayes" if all(math.isfinite(r["log_bayes"]) for r in others) else "delta_aic"
+    return max(others, key=lambda record: record[measure], default=None)
 
 
 def _contest(record: dict[str, Any]) -> str:
@@ -82,9 +83,8 @@ def headlines(selection: Selection, baseline: str | None) -> dict[str, list[str]
         data, leading = group.entries[0].data, group.one_per_fit(reliability).entries
         rival = _best_rival([record for record in records if record["data"] == data])
         if rival and len(leading) > _FEW_MODELS:
-            leading = [
-                entry for entry in leading if entry.model in (baseline, rival["model"].partition(" (")[0])
-            ]
+            contenders = [rival[side].partition(" (")[0] for side in ("baseline", "model")]
+            leading = [entry for entry in leading if entry.model in contenders]
         found[data] = [*map(_values, leading), *([_contest(rival)] if rival else []), *_disagreement(group)]
     own = {", ".join(entry[:3]): findings(entry) for entry in fresh.entries}
     return found | {heading: sentences for heading, sentences in own.items() if sentences}

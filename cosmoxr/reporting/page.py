@@ -57,7 +57,8 @@ def _citations(selection: Selection) -> list[str]:
 def html(source: Results) -> str:
     """Return the page for an opened store, or for results in memory."""
     entries = results(source)
-    selection, baseline = Selection(source, entries, entries), baseline_of(entries)
+    selection = Selection(source, entries, entries)
+    baseline = baseline_of(selection)
     about = source.root.attrs if isinstance(source, xr.DataTree) else {}
     parameters, *diagnostics = sections(selection.for_tables()) if entries else [None]
     tables = {

@@ -157,7 +157,7 @@ def test_comparison_shows_the_gain_in_chi2_and_aic(tree):
 
 
 def test_trace_follows_a_walker(tree):
-    line = cx.plot.trace(tree, "Omega_m").panels[0].marks[0]
+    line = marks(cx.plot.trace(tree, "Omega_m").panels[0], "line")[0]
     assert_allclose(line.y, tree["results/bao/flat_lcdm/mcmc"].samples.sel(parameter="Omega_m")[0])
 
 

@@ -65,3 +65,14 @@ def test_results_in_memory_without_the_usual_baseline(tmp_path):
     fits = [cx.gls(data, model) for model in ("flat_w0wacdm", "flat_wcdm")]
     page = cx.report(fits, tmp_path / "fits.html").read_text("utf-8")
     assert "The strongest rival to flat_wcdm is flat_w0wacdm" in page
+
+
+def test_a_baseline_under_two_priors_and_a_rival_without_a_best_fit(tmp_path):
+    data = cx.load("desi_dr2")
+    fits = [cx.gls(data, "flat_lcdm"), cx.gls(data, "flat_lcdm", priors={"Omega_m": (0.2, 0.4)})]
+    page = cx.report([*fits, cx.gls(data, "flat_wcdm")], tmp_path / "priors.html").read_text("utf-8")
+    assert "The strongest rival to flat_lcdm (gls) is" in page
+
+    cut = cx.reweight(cx.importance(data, "flat_wcdm", samples=1000), priors={"w0": (-1.3, -0.95)})
+    page = cx.report([fits[0], cut], tmp_path / "cut.html").read_text("utf-8")
+    assert "flat_wcdm (importance" in section(page, "findings") and "rival" not in page
