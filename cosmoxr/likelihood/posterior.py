@@ -37,12 +37,13 @@ class Evidence(NamedTuple):
 
 
 def log_density(prior: Prior | Linear, values: FloatArray) -> FloatArray:
-    """Return the log of a prior's density. A linear parameter without one has unit density in its amplitude."""
+    """Return the log of a prior's density. That of a `Linear` parameter is 1 in its amplitude."""
     if isinstance(prior, Prior):
         return JointPrior([prior]).log_density(values[None])
     if prior.kind == "additive":
         return np.zeros_like(values)
-    return np.log(np.abs((5 / np.log(10) if prior.kind == "hubble" else prior.amplitude(values)) / values))
+    on_log = 5 / np.log(10) if prior.kind == "hubble" else prior.amplitude(values)
+    return np.asarray(np.log(np.abs(on_log / values)))
 
 
 def _along(vector: FloatArray, x: FloatArray) -> FloatArray:
@@ -98,8 +99,8 @@ class JointPrior:
                 break
         if shares.sum() * _NET < 100:
             raise InputError(
-                "The constraints leave almost none of the prior, so it cannot be normalised. Narrow the priors "
-                "to the region that the constraints allow, or fix a parameter."
+                "The constraints leave almost none of the prior, so it cannot be normalised. Narrow the "
+                "priors to the region that the constraints allow, or fix a parameter."
             )
         return Evidence(float(np.log(shares.mean())), relative_error(shares))
 

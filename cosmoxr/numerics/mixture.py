@@ -15,6 +15,8 @@ _FREEDOM = 8
 #: How many uniform numbers a draw takes beyond one a dimension: for its component, and for its scale.
 EXTRA_UNIFORMS = 1 + _FREEDOM // 2
 _TILE = 2048
+#: A quadratic form that is expanded about a point where it is this large loses too many digits.
+_FARTHEST = 1e9
 
 
 @cache
@@ -39,7 +41,7 @@ def _quadratic_forms(means: FloatArray, roots: FloatArray) -> FloatArray:
 
 
 def _log_determinants(roots: FloatArray) -> FloatArray:
-    return np.asarray(np.log(np.abs(roots.diagonal(axis1=1, axis2=2))).sum(axis=1))
+    return np.asarray(np.linalg.slogdet(roots)[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class Mixture:
     shares: FloatArray
     #: Shape (n_component, dimension).
     means: FloatArray
-    #: Triangular roots of the scale matrices, shape (n_component, dimension, dimension).
+    #: Square roots of the scale matrices, shape (n_component, dimension, dimension).
     roots: FloatArray
 
     @cached_property
@@ -73,14 +75,18 @@ class Mixture:
     def _parts(self, points: FloatArray) -> FloatArray:
         """Return each component's density over its peak, shape (n_component, n)."""
         origin, forms, _ = self._terms
-        parts = np.log(forms @ _monomials(points - origin))
+        if forms[:, 0].max() < _FARTHEST:
+            parts = np.log(forms @ _monomials(points - origin))
+        else:
+            white = self._inverse_roots @ (points - self.means[:, :, None])
+            parts = np.log1p(np.square(white).sum(axis=1) / _FREEDOM)
         parts *= -(_FREEDOM + len(points)) / 2
         return np.exp(parts, out=parts)
 
     def log_density(self, points: FloatArray) -> FloatArray:
         """Return the log of the density at some points."""
         tiles = [points[:, start : start + _TILE] for start in range(0, points.shape[1], _TILE)]
-        return np.log(np.concatenate([self._terms[2] @ self._parts(tile) for tile in tiles]))
+        return np.asarray(np.log(np.concatenate([self._terms[2] @ self._parts(tile) for tile in tiles])))
 
     def owners(self, points: FloatArray, random: np.random.Generator) -> IntArray:
         """Draw the component that each point came from."""
@@ -152,8 +158,9 @@ def scouts(mixture: Mixture) -> Mixture:
     sigma = np.linalg.norm(mixture.roots, axis=2)
     which = (signs * mixture.means[:, axes] + sigma[:, axes]).argmax(axis=0)
     roots = mixture.roots[which]
-    along = np.matvec(roots, mixture.roots[which, axes] / sigma[which, axes, None])
-    stretched = np.linalg.qr(np.concatenate([roots.mT, 2 * along[:, None]], axis=1), mode="r").mT
+    direction = mixture.roots[which, axes] / sigma[which, axes, None]
+    along = np.matvec(roots, direction)
+    stretched = roots + 1.25 * along[:, :, None] * direction[:, None]
     return Mixture(
         np.full(len(axes), 1 / len(axes)), mixture.means[which] + 2 * signs[:, None] * along, stretched
     )

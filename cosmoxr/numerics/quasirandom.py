@@ -17,9 +17,9 @@ class Replicates:
         self._digits, self._random = np.ascontiguousarray(net.T * 2**_BITS, dtype=np.int32), random
 
     def __call__(self, copies: int) -> FloatArray:
-        """Return new copies, one after another, inside the open unit cube; shape (dimension, copies × size)."""
+        """Return new copies, end to end, inside the open unit cube; shape (dimension, copies × size)."""
         shifts = self._random.integers(2**_BITS, size=(len(self._digits), copies, 1), dtype=np.int32)
-        return ((self._digits[:, None] ^ shifts).reshape(len(shifts), -1) + 0.5) / 2**_BITS
+        return np.asarray(((self._digits[:, None] ^ shifts).reshape(len(shifts), -1) + 0.5) / 2**_BITS)
 
 
 def relative_error(estimates: FloatArray) -> float:

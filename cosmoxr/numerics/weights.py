@@ -18,7 +18,7 @@ def effective_size(weight: FloatArray) -> float:
 def resample(weight: FloatArray, count: int, offset: float = 0.5) -> IntArray:
     """Return the positions of equally weighted points, by systematic resampling from an offset in (0, 1)."""
     total = np.cumsum(weight)
-    return np.searchsorted(total, (np.arange(count) + offset) / count * total[-1])
+    return np.asarray(np.searchsorted(total, (np.arange(count) + offset) / count * total[-1]))
 
 
 def condensed(weight: FloatArray, count: int, offset: float) -> tuple[IntArray, FloatArray]:

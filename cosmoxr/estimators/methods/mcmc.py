@@ -44,8 +44,8 @@ def mcmc(
     share = burn / steps if steps and burn >= 1 else burn
     if share > 0.8:
         raise InputError(
-            f"mcmc got burn = {burn:g}, which leaves too little. Give a share of the steps up to 0.8, such as "
-            "0.3, or a number of steps together with steps."
+            f"mcmc got burn = {burn:g}, which leaves too little. Give a share of the steps up to 0.8, "
+            "such as 0.3, or a number of steps together with steps."
         )
     sampled = sampled_count(analysis)
     if steps and walkers * steps * (sampled + 1) > MOST_NUMBERS:

@@ -83,7 +83,7 @@ def prior_edges(
     """
     edges, columns = np.array(bounds), np.flatnonzero(varying(table))
     for constraint in constraints:
-        for column in (column for column in columns if constraint.names == {names[column]}):
+        for column in (column for column in columns.tolist() if constraint.names == {names[column]}):
             name, low, high = names[column], table[:, column].min(), table[:, column].max()
             edges[0, column] = max(edges[0, column], _wall(constraint, name, low, 2 * low - high))
             edges[1, column] = min(edges[1, column], _wall(constraint, name, high, 2 * high - low))

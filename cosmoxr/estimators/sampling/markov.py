@@ -79,7 +79,8 @@ def run_chains(
     # Neighbouring steps add little. A short run keeps enough of them to show what went wrong.
     count, slowest = chains.shape[2], np.nan_to_num(found.autocorrelation_time, nan=1).max(initial=1)
     thin = max(min(int(slowest), count // _LENGTH), -(-walkers * count // (2 * samples)), 1)
-    kept = chains[:, :, :: min(thin, max(count // 2, 1))]
+    thin = min(thin, max(count // 2, 1))
+    kept = chains[:, :, ::thin]
     table = np.full((len(found), len(posterior.parameters.roles)), np.nan)
     table[:, posterior.parameters.columns(posterior.parameters.free)] = found
     size = min(_diagnose(kept).effective_size.min(initial=walkers * kept.shape[2]), walkers * count / slowest)

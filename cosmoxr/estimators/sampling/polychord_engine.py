@@ -20,8 +20,8 @@ def require() -> None:
         import pypolychord  # noqa: F401
     except ImportError as error:
         raise InputError(
-            f"engine = 'polychord' needs pypolychord ({error}), which is built from source. Its makers explain "
-            "how at https://github.com/PolyChord/PolyChordLite. Or leave engine out, to use dynesty."
+            f"engine = 'polychord' needs pypolychord ({error}), which is built from source. Its makers "
+            "explain how at https://github.com/PolyChord/PolyChordLite. Or leave engine out, for dynesty."
         ) from None
 
 

@@ -12,7 +12,7 @@ from cosmoxr.numerics.mixture import Mixture, blend, refine, scouts, seeded
 from cosmoxr.numerics.weights import condensed, effective_size, from_logs
 from cosmoxr.typing import FloatArray
 
-#: A proposal is good enough once this share of its draws is effective, and none weighs so many times the mean.
+#: A proposal will do once this share of its draws is effective, and none weighs so many times the mean.
 _GOOD = 0.4
 _HEAVIEST = 15
 #: The draws in each round of refitting.
@@ -39,7 +39,7 @@ def _emphasised(draws: Weighted) -> FloatArray:
 
 def _truncated(weight: FloatArray) -> FloatArray:
     """One huge weight must attract a component, and not the whole mixture (Ionides 2008)."""
-    return np.minimum(weight, weight.mean() * np.sqrt(len(weight)))
+    return np.asarray(np.minimum(weight, weight.mean() * np.sqrt(len(weight))))
 
 
 class Proposal:
@@ -57,7 +57,7 @@ class Proposal:
         self._fitted = blend([(1, cooled.cold), (0.1, tails)])
         # These reach what the fitted part misses.
         self._guards = [(0.06, cooled.warm), (0.06, tails), (0.01, cooled.prior)]
-        # With many parameters few draws are effective, and the swarm keeps the fit from following their noise.
+        # With many parameters few draws are effective, and the swarm keeps the fit off their noise.
         self._anchor = cooled.last, np.full(cooled.last.shape[1], _SWARM_WORTH)
         self._seen: list[tuple[FloatArray, FloatArray]] = []
         self.mixture = self._guarded()

@@ -57,8 +57,8 @@ def _checked(
         raise InputError(f"No sample has exactly {name} = {prior.lower:g}. Fit again to fix a parameter.")
     if name in old and not _is_within(prior, old[name]):
         raise InputError(
-            f"The prior {prior.as_typed()} on {name} reaches beyond the sampled one, {old[name].as_typed()}, where "
-            "there are no samples to reweight. Run the sampler again with the new prior."
+            f"The prior {prior.as_typed()} on {name} reaches beyond the sampled one, "
+            f"{old[name].as_typed()}, where there are no samples. Run the sampler again with the new prior."
         )
     if name == "M" and prior.gaussian and any(source.calibrators.any() for source in traced_sources(result)):
         raise InputError("A prior on M overlaps with the Cepheids of this fit: it is SH0ES twice.")
@@ -108,7 +108,7 @@ def _volume(
 
     try:
         return JointPrior(list(varied.values())).volume(allowed, stream(0, "volume"))
-    except (KeyError, RecursionError) as error:
+    except KeyError as error:
         remedy = "give each parameter in them a prior" + (
             "" if law else ", and pass your own model as model="
         )

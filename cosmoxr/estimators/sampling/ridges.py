@@ -20,9 +20,9 @@ _MOST = 24
 def _starts(
     posterior: Posterior, cooled: Cooled, peak: float
 ) -> tuple[FloatArray, BoolArray, FloatArray, FloatArray]:
-    """Return the best fit and the best point of each outlying cell; what to hold; and each one's distance in σ.
+    """Return the best fit and the best point of each outlying cell, and what to hold at each.
 
-    Last comes the width of a cell for each parameter.
+    Then come each one's distance from the mean in σ, and the width of a cell for each parameter.
     """
     near = cooled.log_likelihood > peak - _HOPELESS
     points = np.column_stack(
@@ -56,5 +56,4 @@ def ridges(posterior: Posterior, cooled: Cooled) -> Mixture:
     scaled += np.eye(len(unit)) * (held.T[kept] * (2 * unit / cell) ** 2)[:, None]
     values, axes = np.linalg.eigh(scaled)
     roots = unit[:, None] * axes / np.sqrt(np.abs(values) + 1)[:, None]
-    triangular = np.linalg.qr(roots.mT, mode="r").mT
-    return Mixture(np.full(len(kept), 1 / len(kept)), points.T[kept], triangular)
+    return Mixture(np.full(len(kept), 1 / len(kept)), points.T[kept], roots)

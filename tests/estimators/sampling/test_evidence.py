@@ -167,3 +167,16 @@ def test_two_separate_peaks_get_their_shares(sampler):
     result = sampler(data, "flat_wcdm", priors={"Omega_m": 0.3, "w0": (-3, 1)}, derived={"square": "w0**2"})
     log_z, moments, _ = on_grid(lambda x: ((x[:, 0] ** 2 - 1) / 0.05) ** 2, {"w0": (-3, 1)}, (4000,))
     check(result, log_z, moments)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_prior_a_million_times_wider_only_rescales_the_evidence(desi):
+    narrow = cx.importance(desi, "flat_lcdm", priors={"h_rd": (95, 105)})
+    wide = cx.importance(desi, "flat_lcdm", priors={"h_rd": (1, 1e7 + 1)})
+    check(wide, narrow.log_z - np.log(1e6), {"h_rd": (101.54, 0.73)}, slack=0.003)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_sliver_of_a_constraint_equals_a_fixed_parameter(desi):
+    sliver = cx.importance(desi, "flat_wcdm", constraints=["abs(w0 + 1) < 0.002"])
+    check(sliver, cx.importance(desi, "flat_lcdm").log_z, {"w0": (-1, 0.004 / np.sqrt(12))})

@@ -25,6 +25,12 @@ def test_mixture_density_is_that_of_scipy():
     assert_allclose(MIXTURE.log_density(points), np.log(expected), atol=1e-10)
 
 
+def test_narrow_components_far_apart_keep_their_digits():
+    mixture = Mixture(np.array([0.5, 0.5]), np.array([[0.0], [1e6]]), np.full((2, 1, 1), 2.0**-10))
+    expected = np.log(0.5 * stats.t.pdf(1, 8) * 2**10)
+    assert_allclose(mixture.log_density(mixture.means.T + 2.0**-10), expected, atol=1e-9)
+
+
 def test_draws_follow_the_density_and_neighbours_preserve_it():
     random = np.random.default_rng(1)
     points = MIXTURE.draw(20_000, random)

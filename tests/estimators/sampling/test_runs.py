@@ -35,7 +35,8 @@ def test_a_job_is_small_and_every_result_has_the_same_layout(method, engine, joi
     estimator = getattr(cx, method)
     options = estimator.options({"live_points": 50} if method == "nested" else {})
     job = estimator.job(Analysis(joint, "flat_lcdm", derived={"twice": "2 * h_rd"}), options)
-    assert len(sent := pickle.dumps(job.complete)) < 300_000
+    sent = pickle.dumps(job.complete)
+    assert len(sent) < 300_000
     result = pickle.loads(sent)(job.base)
     assert result.attrs["engine"] == engine
     assert any("GetDist" in text for text in json.loads(result.attrs["citations"]))
