@@ -56,8 +56,13 @@ def on_threads(tmp_path_factory):
     return run(tmp_path_factory.mktemp("threads"))
 
 
-def test_results_are_equal_on_any_workers_and_each_failure_is_survived_or_named(on_threads, tmp_path):
+def test_any_workers_give_equal_results_and_each_failure_is_survived_or_named(
+    on_threads, tmp_path, monkeypatch
+):
     with cluster() as running:
+        monkeypatch.setattr(clusters, "_NOTICE_AFTER_SECONDS", -1)
+        with pytest.warns(UserWarning, match="no workers"):
+            clusters.Cluster(running.client)
         first = running.add_worker()
         xr.testing.assert_equal(run(tmp_path / "one", scheduler=running.address), on_threads)
         running.add_worker()
