@@ -18,7 +18,7 @@ from cosmoxr.plot.evidence import comparison, rivals
 from cosmoxr.plot.observations import bao, chronometers, has_probe, hubble
 from cosmoxr.plot.parameters import corner, forest
 from cosmoxr.plot.selection import AXES, Plottable, Selection, select
-from cosmoxr.plot.shifts import influence, is_grouped, measures_influence
+from cosmoxr.plot.shifts import influence, measures_influence
 from cosmoxr.tables.comparison import comparison_rows
 from cosmoxr.tables.selection import Entry, Labels
 
@@ -92,8 +92,8 @@ def exhibits(selection: Selection) -> Iterator[Exhibit]:
                 yield Exhibit("Data and residuals", _name(plot.__name__, group, "data"), plot(group))
     for one in selection.split(*AXES):
         entry = one.entries[0]
-        # The method `influence` describes the figure for single observations itself, in units of σ.
-        if measures_influence(entry) and fitted(entry) and (entry.kind == "jackknife" or is_grouped(entry)):
+        # The method `influence` describes this figure for itself, in units of σ.
+        if entry.kind == "jackknife" and measures_influence(entry) and fitted(entry):
             yield Exhibit("Diagnostics", _name("influence", one, *AXES), influence(one))
         for number, figure in enumerate(descriptions(entry), start=1):
             yield Exhibit("Diagnostics", _name(f"diagnostic-{number}", one, *AXES), described(one, figure))

@@ -11,7 +11,7 @@ from cosmoxr.plot.colours import PALETTE
 from cosmoxr.plot.description import INK, Axis, Figure, Mark, Panel, Style, band, joined, span
 from cosmoxr.plot.doubts import DAGGER
 from cosmoxr.plot.labels import parameter_axis
-from cosmoxr.plot.layout import rows_height, tile
+from cosmoxr.plot.layout import MOST_ROWS, rows_height, tile
 from cosmoxr.plot.parameters import chosen_parameters
 from cosmoxr.plot.regions import rings_above
 from cosmoxr.plot.selection import Plottable, Selection, select, words
@@ -94,7 +94,8 @@ def _panel(entry: Entry, figure: Description, place: Mapping[str, int], facet: s
     own_x = "x_label" not in figure and figure.get("facet") in entry.result.variables[figure["x"]].dims
     y, title = _axis(entry, figure.get("y_label", figure.get("y", "count"))), "" if own_x else plain(facet)
     if not own_x and facet in entry.array("parameter"):
-        y, title = parameter_axis(facet, f"{y.label} for " if "y_label" in figure or counted else ""), ""
+        itself = not (counted or "y_label" in figure)
+        y, title = parameter_axis(facet, "" if itself else f"{y.label} for ", unit=itself), ""
     if in_rows:
         rows = Axis(names=[plain(str(name)) for name in first])
         return Panel(y, rows, marks, title=title), rows_height(len(first))
@@ -108,6 +109,9 @@ def _panel(entry: Entry, figure: Description, place: Mapping[str, int], facet: s
 def described(selection: Selection, figure: Description) -> Figure:
     """Return one of the figures that the only result in a selection describes."""
     (entry,) = selection.entries
+    if figure["mark"] == "points" and "hover" in figure and entry.array(figure["hover"]).size <= MOST_ROWS:
+        # A few points can each have their name beside them, which print needs.
+        figure = {**figure, "x": figure["hover"]}
     if dim := figure.get("facet"):
         labels = [str(label) for label in entry.array(dim)]
         wanted = chosen_parameters(selection, None) if dim == "parameter" else labels

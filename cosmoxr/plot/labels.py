@@ -21,10 +21,10 @@ def model_name(label: str) -> str:
     return f"{'curved' if law == label else 'flat'} {_LAWS[law]}" if law in _LAWS else label
 
 
-def parameter_axis(name: str, before: str = "", **options: Any) -> Axis:
+def parameter_axis(name: str, before: str = "", *, unit: bool = True, **options: Any) -> Axis:
     """Return an axis with a parameter's symbol and unit, after some plain words."""
-    text, tex, unit = symbol(name)
-    after = f" [{unit}]" if unit else ""
+    text, tex, units = symbol(name)
+    after = f" [{units}]" if unit and units else ""
     escaped = before.replace("$", r"\$")
     return Axis(f"{before}{text}{after}", f"{escaped}${tex}${after}", **options)
 

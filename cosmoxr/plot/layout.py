@@ -8,6 +8,8 @@ from cosmoxr.plot.description import Panel
 PAGE = 450.0
 #: The height of a named row.
 ROW = 13.0
+#: Up to so many points that have names get a row each.
+MOST_ROWS = 30
 _LETTER, _LABELS_BELOW, _TITLE, _GAP = 4.9, 42.0, 15.0, 5.0
 
 

@@ -9,15 +9,13 @@ import xarray as xr
 from cosmoxr.catalogues.source import Data
 from cosmoxr.plot.description import Axis, Figure, Mark, Panel, span
 from cosmoxr.plot.labels import parameter_axis, redshift_axis
-from cosmoxr.plot.layout import rows_height, tile
+from cosmoxr.plot.layout import MOST_ROWS, rows_height, tile
 from cosmoxr.plot.parameters import chosen_parameters
 from cosmoxr.plot.selection import Plottable, Selection, select, words
 from cosmoxr.plot.thinning import thinned, thinning_notes
 from cosmoxr.tables.selection import Entry, Labels
 from cosmoxr.tables.spelling import plain
 from cosmoxr.typing import FloatArray
-
-_MOST_ROWS = 30
 
 
 class _Units(NamedTuple):
@@ -33,13 +31,8 @@ def measures_influence(entry: Entry) -> bool:
     return bool(entry.result.attrs["method"] == "influence")
 
 
-def is_grouped(entry: Entry) -> bool:
-    """Tell whether a result leaves out groups of observations."""
-    return entry.settings["options"]["by"] is not None
-
-
 def _units(selection: Selection, entry: Entry, observations: Data | None) -> _Units:
-    grouped = is_grouped(entry)
+    grouped = entry.settings["options"]["by"] is not None
     if entry.kind != "jackknife":
         return _Units(entry.array("unit_z"), lambda unit: str(entry.array("unit")[unit]), grouped)
     z, labels = entry.array("z"), entry.array("left_out")
@@ -89,7 +82,7 @@ def influence(
             entry.array("refits") - entry.array("best_fit"),
         )
         count, columns = len(shifts), entry.array("parameter").tolist()
-        in_rows = units.grouped and count <= _MOST_ROWS
+        in_rows = units.grouped and count <= MOST_ROWS
         shared = redshift_axis(log=bool(units.z.max() > 30 * units.z.min()))
         if in_rows:
             shared = Axis(names=[plain(units.name(unit)) for unit in range(count)])

@@ -181,6 +181,7 @@ def test_groups_get_a_row_each(bao):
         cx.influence(bao, "flat_lcdm", by="tracer"),
     ):
         assert cx.plot.influence(result, "Omega_m").panels[0].y.names == sorted(set(bao.tracer.values))
+    assert cx.plot.diagnostic(result, 1).panels[0].y.names == sorted(set(bao.tracer.values))
 
 
 def test_a_new_diagnostic_needs_only_its_description(bao):
