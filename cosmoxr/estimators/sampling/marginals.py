@@ -17,6 +17,7 @@ from cosmoxr.typing import Array, BoolArray, FloatArray
 GETDIST = "GetDist: Lewis (2019), arXiv:1910.13970"
 #: The probability within a one-sided limit.
 BOUND_LEVEL = 0.95
+_MISCOVERAGE = 0.015
 _KINDS = {"two": "two-sided", ">": "upper", "<": "lower", "none": "none"}
 #: How the flags about marginals begin.
 LEANING = "the posterior leans on the prior of "
@@ -127,6 +128,21 @@ class Marginals:
         return [start + names for start, names in ((LEANING, leaning), (UNDEFINED, undefined)) if names]
 
 
+def _calibrated(values: FloatArray, share: FloatArray, lower: float, upper: float) -> tuple[float, float]:
+    """Return an interval if it holds 68.3% of the samples, or else the shortest one that does.
+
+    GetDist's runs to the outermost crossing of a density level, which one noisy bump in a tail can set.
+    """
+    if abs(share @ ((lower <= values) & (values <= upper)) - ONE_SIGMA) < _MISCOVERAGE:
+        return lower, upper
+    order = np.argsort(values)
+    ordered, total = values[order], np.cumsum(share[order])
+    ends = np.searchsorted(total, total - share[order] + ONE_SIGMA)
+    ends = ends[ends < len(total)]
+    start = np.argmin(ordered[ends] - ordered[: len(ends)])
+    return ordered[start], ordered[ends[start]]
+
+
 def marginals(names: Sequence[str], table: FloatArray, weight: FloatArray, edges: FloatArray) -> Marginals:
     """Summarise samples of shape (n_sample, n_parameter), given their `prior_edges`."""
     table, share = table[weight > 0], weight[weight > 0] / weight.sum()
@@ -151,7 +167,11 @@ def marginals(names: Sequence[str], table: FloatArray, weight: FloatArray, edges
         for column, key in zip(columns, keys, strict=True):
             narrow, wide = found.parWithName(key).limits
             lower[column], upper[column] = narrow.lower, narrow.upper
-            if not narrow.twotail:
+            if narrow.twotail:
+                lower[column], upper[column] = _calibrated(
+                    table[:, column], share, narrow.lower, narrow.upper
+                )
+            else:
                 limit[column] = _KINDS[wide.limitTag()]
                 bound[column] = {"upper": wide.upper, "lower": wide.lower}.get(limit[column], np.nan)
     return Marginals(names, mean, covariance, (lower, upper), limit, bound, edges)

@@ -22,6 +22,9 @@ def check(result, log_z, moments, slack=1e-3):
     assert result.converged, result.flags.item()
     if "log_z" in result:
         assert abs(result.log_z - log_z) < 3 * result.log_z_error + slack
+    inside = (result.lower <= result.samples) & (result.samples <= result.upper)
+    held = inside.weighted(result.weight).mean(["chain", "draw"])
+    assert_allclose(held[(result.sigma > 0) & (result.limit != "none")], 0.683, atol=0.016)
     noise = 4 / np.sqrt(float(result.effective_samples))
     for name, (mean, sigma) in moments.items():
         assert_allclose(result.estimate.sel(parameter=name), mean, atol=noise * sigma, err_msg=name)
