@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from cosmoxr.errors import InputError, unknown
+from cosmoxr.numerics.threads import one_blas_thread
 from cosmoxr.plot.colours import REFERENCE_COLOURS
 from cosmoxr.plot.description import Axis, Figure, Mark, Panel, Style, span
 from cosmoxr.plot.doubts import DAGGER, fitted, is_offset
@@ -88,6 +89,7 @@ def _widest_first(everyone: list[Series], names: Sequence[str]) -> list[Series]:
     return [everyone[index] for index in np.argsort(-widths, kind="stable")]
 
 
+@one_blas_thread()
 def corner(
     source: Plottable,
     parameters: str | Sequence[str] | None = None,
