@@ -14,7 +14,7 @@ from cosmoxr.typing import FloatArray, IntArray, Values
 
 #: km/s
 SPEED_OF_LIGHT = 299_792.458
-_STEP = 1e-5
+_STEP = 3e-5
 
 
 def radiation(model: Model, z: Any, values: Values) -> Any:
