@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import cosmoxr as cx
+from benchmarks.harness import speedup
 from cosmoxr.catalogues.registry import CATALOGUES
 from cosmoxr.numerics.memo import forget
 
@@ -25,9 +26,7 @@ def _compare(label: str, ours: Callable[[], object], plain: Callable[[], object]
         min(timeit.repeat(job, setup=forget, timer=time.process_time, number=1, repeat=3))
         for job in (ours, plain)
     )
-    print(
-        f"{label:44} {mine * 1e3:8.1f} ms, plain {theirs * 1e3:7.1f} ms: {theirs / mine:6.2f} times as fast"
-    )
+    speedup(label, theirs, mine)
 
 
 def _plain(table: Path, matrix: Path) -> None:

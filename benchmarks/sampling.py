@@ -33,7 +33,7 @@ from cosmoxr.numerics.threads import one_blas_thread
 
 MODEL = "flat_w0wacdm"
 JOINT = ("desi_dr2", "pantheon_plus")
-RATES = {"importance": 43_000, "mcmc": 4_400}
+
 BAO_PRIORS = {"Omega_m": (0.2, 0.4), "w0": (-2, 0), "wa": (-2, 1)}
 SEEDS = 50
 
@@ -60,12 +60,13 @@ def child_seconds(command):
 
 
 def effective_samples(joint, folder):
-    for name, target in RATES.items():
+    """Print the rates. `benchmarks.peers` holds them against their targets."""
+    for name in ("importance", "mcmc"):
         method = getattr(cx, name)
         method(joint, MODEL)
-        figure(f"{name}: effective samples a second", rate(method, joint), at_least=target)
+        figure(f"{name}: effective samples a second", rate(method, joint))
         cut = rate(method, joint, priors={"Omega_m": (0.25, 0.99)})
-        figure("  with Omega_m > 0.25, as the peers are run", cut, at_least=target)
+        figure("  with Omega_m > 0.25, as the peers are run", cut)
         for samples in (10_000, 200_000):
             size = folder / "size.txt"
             call = f"cx.{name}([cx.load(name) for name in {JOINT}], {MODEL!r}, samples={samples})"
@@ -74,7 +75,7 @@ def effective_samples(joint, folder):
             )
             spent = child_seconds([sys.executable, "-c", script])
             label = f"  whole process with imports, samples={samples}"
-            figure(label, float(size.read_text()) / spent, at_least=target, note=duration(spent))
+            figure(label, float(size.read_text()) / spent, note=duration(spent))
 
 
 def against_emcee(data):
@@ -126,14 +127,14 @@ def against_nested(folder):
     )
     theirs += sampler.ncall * extra
     recipe = ROOT / "recipes" / "bao.toml"
+    start = time.perf_counter()
+    cpu = seconds(lambda: cx.run(recipe, store=folder / "warm.zarr"))
     speedup(
-        "32 fits of bao.toml against one dense nested run",
-        theirs,
-        seconds(lambda: cx.run(recipe, store=folder / "warm.zarr")),
-        at_least=1,
+        "32 fits of bao.toml against one dense nested run", theirs, time.perf_counter() - start, at_least=1
     )
-    cold = child_seconds([*COSMOXR, "run", recipe, "--store", folder / "cold.zarr"])
-    speedup("  as a command, with imports", theirs, cold, at_least=1)
+    speedup("  in CPU time", theirs, cpu, at_least=1)
+    command, _ = process([*COSMOXR, "run", recipe, "--store", folder / "cold.zarr"])
+    speedup("  as a command, whose imports the baseline does not pay", theirs, command, at_least=1)
     figure(
         "  size of its store in MB",
         sum(path.stat().st_size for path in (folder / "cold.zarr").rglob("*")) / 1e6,

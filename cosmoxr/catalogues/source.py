@@ -185,7 +185,13 @@ Data = xr.Dataset | Sequence[xr.Dataset]
 
 def as_sources(data: Data) -> tuple[Source, ...]:
     """Check one Dataset or several, and give each a name of its own."""
-    datasets: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
+    given: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
+    # A node of an opened store stands for its Dataset, or for the sources under it.
+    datasets = [
+        d
+        for entry in given
+        for d in ([n.to_dataset() for n in entry.leaves] if isinstance(entry, xr.DataTree) else [entry])
+    ]
     if not datasets:
         raise InputError("The list of data is empty.")
     sources: dict[str, Source] = {}

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, update_wrapper
 from importlib import import_module
@@ -26,6 +27,9 @@ Seed: TypeAlias = Annotated[int, Interval(ge=0, lt=2**63)]
 Resamples: TypeAlias = Annotated[int, Interval(ge=2, le=10**7)]
 #: Resamples in one task. It changes no result, so it is no part of a fit's identity.
 Chunk: TypeAlias = Annotated[int, Interval(ge=1)] | None
+
+#: With fewer rows than this, BLAS loses more in waking its threads than it gains from them.
+_THREADED_ROWS = 3000
 
 _SHARED = """
     Every estimator also takes:
@@ -112,7 +116,9 @@ class Estimator:
     def job(self, analysis: Analysis, options: Mapping[str, Any]) -> Job:
         """Compress and fit the whole data, and return what remains to be done."""
         attrs = {"method": self.name, "settings": json.dumps(self.settings(analysis, options))}
-        job = self._plan(analysis, **options)
+        is_large = any(len(source.value) > _THREADED_ROWS for source in analysis.sources)
+        with nullcontext() if is_large else one_blas_thread():
+            job = self._plan(analysis, **options)
         if isinstance(job, xr.Dataset):
             job.attrs.update(attrs)
             return job

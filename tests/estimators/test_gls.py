@@ -157,3 +157,9 @@ def test_bad_arguments_get_a_clear_error(model, options, message):
 def test_priors_that_leave_no_physical_universe_fail_the_fit():
     with pytest.raises(cx.FitError, match="No best fit"):
         cx.gls(load("union3"), "lcdm", priors={"Omega_m": (0.01, 0.02), "Omega_de": (1.9, 2)})
+
+
+def test_the_data_in_a_store_can_be_fitted_as_they_are():
+    tree = cx.open_store(Path(__file__).parents[2] / "stores" / "archive.zarr")
+    assert cx.gls(tree["data/bao_sn"], "flat_lcdm").chi2 == pytest.approx(38.814, abs=0.002)
+    assert cx.gls(tree["data/bao_sn/desi_dr2"], "flat_lcdm").chi2 == pytest.approx(10.271, abs=0.002)

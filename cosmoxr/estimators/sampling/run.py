@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from annotated_types import Interval
 
+from cosmoxr.estimators.curves import MOST_DRAWS
 from cosmoxr.estimators.job import Arrays, Single
 from cosmoxr.estimators.result import STATISTICS, Reporter, base_result
 from cosmoxr.estimators.sampling.marginals import GETDIST, marginals, prior_edges
@@ -95,7 +96,7 @@ def _complete(
             found.interval,
             [*draws.faults, *found.flags(parameters.free)],
             centre=found.mean,
-            draws=table[resample(weight, min(weight.size, 2000))],
+            draws=table[resample(weight, min(weight.size, MOST_DRAWS))],
         ),
         **found.limits(),
         "role": np.array(list(parameters.roles.values()), dtype=object),
