@@ -81,10 +81,9 @@ def scaling(folder, scale):
             before = scheduler_cpu(running)
             _, client = timed_run(recipe(folder, 2 * count, chunk=2), running)
             costs.append((client, scheduler_cpu(running) - before))
-    # For each chunk one task draws the Gram matrices, and one for each model refits.
-    tasks = len(MODELS) + 1
-    client, scheduler = ((late - early) / (more * tasks) for early, late in zip(*costs, strict=True))
-    task = one / (chunks * tasks)
+    # In a long job one task draws a chunk's Gram matrices and refits every model.
+    client, scheduler = ((late - early) / more for early, late in zip(*costs, strict=True))
+    task = one / chunks
     figure(
         "Overhead of a real task, in the scheduler (ms)", 1e3 * scheduler, note=f"{duration(busy)} in the job"
     )

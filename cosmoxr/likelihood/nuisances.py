@@ -70,6 +70,6 @@ def nuisances_of(sources: Sequence[Source], *, h_is_known: bool, M_is_known: boo
         additive[source.name] = (*own, *source.templates)
     templates = [name for source in sources for name in source.templates]
     for name in templates:
-        if name in linear or not name.isidentifier():
+        if name in {*linear, "h", "h_rd", "M", "offset"} or not name.isidentifier():
             raise InputError(f"A template cannot be called {name!r}: give it an unused name such as low_z.")
     return Nuisances(linear | dict.fromkeys(templates, Linear()), additive)

@@ -68,7 +68,8 @@ def settle(
     informed |= _needed(measured, {**expressions, "H0": rules_of(model)["H0"]})
     probes = {source.probe for source in sources}
     # The baryon density calibrates nothing but the BAO scale.
-    if informed & set(EARLY) or ("omega_b" in informed and "bao" in probes):
+    early = informed - model.priors.keys()
+    if early & set(EARLY) or ("omega_b" in early and "bao" in probes):
         model = model.with_radiation()
 
     priors = _model_priors(model, given)
@@ -77,7 +78,7 @@ def settle(
     linear = dict(nuisances.linear)
     rules = rules_of(model)
     for name in linear.keys() - {"h", "h_rd"}:
-        if name in {*priors, *rules, *DEFAULT_PRIORS} - {"M"} or (name == "M" and name in priors):
+        if name in priors or (name != "M" and name in {*rules, *DEFAULT_PRIORS}):
             raise InputError(f"{name!r} names both a parameter of the data and another quantity. Rename one.")
 
     ordinary = ["omega_b"] if model.radiation or "omega_b" in measured else []

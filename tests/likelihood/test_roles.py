@@ -132,3 +132,17 @@ def test_a_model_that_declares_a_reduction_works_with_the_cmb():
     assert cx.gls(data, cx.binned("w", [0, 1e5])).chi2 == pytest.approx(
         cx.gls(data, "flat_wcdm").chi2.item(), abs=1e-3
     )
+
+
+@pytest.mark.parametrize("name", ["h", "h_rd", "M", "offset", "Omega_m", "w0", "q0"])
+def test_a_template_cannot_take_the_name_of_another_quantity(name):
+    data = cx.load("union3")
+    with pytest.raises(cx.InputError, match=repr(name)):
+        cx.gls(data.assign({f"template_{name}": data.z < 0.2}), "flat_lcdm")
+
+
+def test_an_own_parameter_with_an_early_name_does_not_switch_radiation_on():
+    model = cx.Model("mine", w=lambda z, R: R + 0 * z, priors={"R": (-2, 0)})
+    fit = cx.gls(cx.load("desi_dr2"), model, priors={"R": -1})
+    assert not fit.attrs["radiation"]
+    assert fit.chi2 == pytest.approx(10.271, abs=0.001)
