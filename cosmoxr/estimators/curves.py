@@ -14,7 +14,7 @@ CURVES = ("w", "density", "D_M", "D_H")
 LEVELS = (-2, -1, 0, 1, 2)
 QUANTILES = (0.022750131948179, 0.158655253931457, 0.5, 0.841344746068543, 0.977249868051821)
 PIVOT_QUANTITIES = ("z_pivot", "w_pivot", "w_pivot_sigma", "z_crossing", "z_crossing_sigma")
-MOST_DRAWS = 1000
+MOST_DRAWS = 2000
 _REDSHIFTS = 81
 
 

@@ -63,7 +63,7 @@ def _draws(result: xr.Dataset, names: list[str]) -> FloatArray | None:
     if result.attrs["kind"] != "posterior":
         return None
     samples = result["samples"].sel(parameter=names).values.reshape(-1, len(names))
-    return np.asarray(samples[resample(result["weight"].values.ravel(), 8 * MOST_DRAWS)].T)
+    return np.asarray(samples[resample(result["weight"].values.ravel(), 4 * MOST_DRAWS)].T)
 
 
 def predict(
