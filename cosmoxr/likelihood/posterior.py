@@ -13,6 +13,7 @@ from cosmoxr.errors import InputError
 from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.objective import Objective
 from cosmoxr.likelihood.parameters import Linear
+from cosmoxr.likelihood.probes import along
 from cosmoxr.numerics.quasirandom import Replicates, relative_error
 from cosmoxr.numerics.solver import newton
 from cosmoxr.typing import BoolArray, FloatArray
@@ -46,10 +47,6 @@ def log_density(prior: Prior | Linear, values: FloatArray) -> FloatArray:
     return np.asarray(np.log(np.abs(on_log / values)))
 
 
-def _along(vector: FloatArray, x: FloatArray) -> FloatArray:
-    return vector if x.ndim == 1 else vector[:, None]
-
-
 class JointPrior:
     """Independent priors on the rows of x, which has shape (dimension,) or (dimension, n_point)."""
 
@@ -65,23 +62,23 @@ class JointPrior:
         if self._gaussian.size:
             unit = unit.copy()
             unit[self._gaussian] = ndtri(unit[self._gaussian])
-        return unit * _along(self.width, unit) + _along(self._start, unit)
+        return unit * along(self.width, unit) + along(self._start, unit)
 
     def to_unit(self, x: FloatArray) -> FloatArray:
         """Undo `from_unit`."""
-        unit = (x - _along(self._start, x)) / _along(self.width, x)
+        unit = (x - along(self._start, x)) / along(self.width, x)
         unit[self._gaussian] = ndtr(unit[self._gaussian])
         return unit
 
     def contains(self, x: FloatArray) -> Any:
         """Say which points are within the bounds."""
-        return ((_along(self._lower, x) <= x) & (x <= _along(self._upper, x))).all(axis=0)
+        return ((along(self._lower, x) <= x) & (x <= along(self._upper, x))).all(axis=0)
 
     def chi2(self, x: FloatArray) -> Any:
         """Return the term of χ² that comes from Gaussian priors."""
         if not (rows := self._gaussian).size:
             return 0.0
-        return np.square((x[rows] - _along(self._start[rows], x)) / _along(self.width[rows], x)).sum(axis=0)
+        return np.square((x[rows] - along(self._start[rows], x)) / along(self.width[rows], x)).sum(axis=0)
 
     def log_density(self, x: FloatArray) -> FloatArray:
         """Return the log of the normalised density."""

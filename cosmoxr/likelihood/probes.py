@@ -37,7 +37,8 @@ class Features(Protocol):
         """Write the features to ``out``, shape (size, ...), from ln D_M and ln D_H."""
 
 
-def _like(vector: FloatArray, array: FloatArray) -> FloatArray:
+def along(vector: FloatArray, array: FloatArray) -> FloatArray:
+    """Shape a vector to run along the first axis of one point, or of a batch of them."""
     return vector if array.ndim == 1 else vector[:, None]
 
 
@@ -62,7 +63,7 @@ class HubbleDiagram:
         self._fiducial = np.log(_fiducial_distance(z))
 
     def __call__(self, log_m: FloatArray, log_h: FloatArray, point: Values, out: FloatArray) -> None:
-        np.subtract(log_m, _like(self._fiducial, out), out=out)
+        np.subtract(log_m, along(self._fiducial, out), out=out)
 
 
 class StandardRuler:
@@ -80,9 +81,9 @@ class StandardRuler:
     def __call__(self, log_m: FloatArray, log_h: FloatArray, point: Values, out: FloatArray) -> None:
         total = self._on_m @ log_m
         total += self._on_h @ log_h
-        total += _like(self._constant, out)
+        total += along(self._constant, out)
         if self._on_scale is not None:
-            total += _like(self._on_scale, out) * np.log(HUBBLE_DISTANCE / point["h_rd"])
+            total += along(self._on_scale, out) * np.log(HUBBLE_DISTANCE / point["h_rd"])
         np.exp(total, out=out)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from cosmoxr.estimators.diagnostics.mocks import mock_noise
 from cosmoxr.estimators.diagnostics.profiler import Profiler
-from cosmoxr.estimators.diagnostics.refits import as_rows
 from cosmoxr.estimators.job import Arrays
 from cosmoxr.estimators.resampling.grams import Redrawn
+from cosmoxr.estimators.resampling.tasks import as_rows
 from cosmoxr.likelihood.fit import Fit
 from cosmoxr.likelihood.minima import Status
 from cosmoxr.likelihood.refitter import Refitter

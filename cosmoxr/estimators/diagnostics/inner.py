@@ -9,11 +9,11 @@ from scipy.special import ndtri
 
 from cosmoxr.estimators.diagnostics.mocks import Universe
 from cosmoxr.estimators.diagnostics.probability import PROBABILITIES
-from cosmoxr.estimators.diagnostics.refits import as_rows, refit_curvature, refit_sigma
+from cosmoxr.estimators.diagnostics.refits import refit_curvature, refit_sigma
 from cosmoxr.estimators.diagnostics.widened import Widened, each_mock
 from cosmoxr.estimators.job import Arrays, Layout
 from cosmoxr.estimators.resampling.statistics import jackknife_moments, jackknife_reach, percentile_interval
-from cosmoxr.estimators.resampling.tasks import REFITS, default_chunk
+from cosmoxr.estimators.resampling.tasks import REFITS, as_rows, default_chunk
 from cosmoxr.estimators.resampling.treatments import Treatment, draw, leave_out
 from cosmoxr.estimators.resampling.units import By, units_of
 from cosmoxr.likelihood.fit import Fit

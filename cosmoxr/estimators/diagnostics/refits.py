@@ -8,7 +8,7 @@ import numpy as np
 from cosmoxr.estimators.diagnostics.description import BY_RESAMPLE
 from cosmoxr.estimators.diagnostics.tangent import Tangent
 from cosmoxr.estimators.job import Arrays, Layout
-from cosmoxr.estimators.resampling.tasks import REFITS, held
+from cosmoxr.estimators.resampling.tasks import as_rows, held
 from cosmoxr.estimators.result import Reporter, gls_covariance
 from cosmoxr.likelihood.curvature import Curvature, curvature
 from cosmoxr.likelihood.fit import Fit
@@ -67,11 +67,6 @@ class Cuts:
         """Return `REFITS` and ``unit_leverage``."""
         found, information = self.refit(grams)
         return {**as_rows(found), "unit_leverage": self.tangent.leverage(information)}
-
-
-def as_rows(found: Minima) -> Arrays:
-    """Return `REFITS`."""
-    return dict(zip(REFITS, found, strict=True))
 
 
 @one_blas_thread()

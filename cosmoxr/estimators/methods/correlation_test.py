@@ -16,11 +16,11 @@ from cosmoxr.estimators.diagnostics.description import (
     diagnostic,
     main_parameters,
 )
-from cosmoxr.estimators.diagnostics.refits import as_rows, gls_sigma, tasks_of
+from cosmoxr.estimators.diagnostics.refits import gls_sigma, tasks_of
 from cosmoxr.estimators.estimator import Chunk, Estimator, Resamples, Seed
 from cosmoxr.estimators.job import Arrays, Job, Layout
 from cosmoxr.estimators.resampling.statistics import status_flags
-from cosmoxr.estimators.resampling.tasks import REFITS
+from cosmoxr.estimators.resampling.tasks import REFITS, as_rows
 from cosmoxr.likelihood.analysis import Analysis
 from cosmoxr.likelihood.fit import fit
 from cosmoxr.likelihood.minima import Status

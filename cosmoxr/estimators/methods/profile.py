@@ -14,10 +14,10 @@ from cosmoxr.estimators.diagnostics.choice import Names, as_names
 from cosmoxr.estimators.diagnostics.description import BY_RESAMPLE, Conclusion, diagnostic, named
 from cosmoxr.estimators.diagnostics.probability import PROBABILITIES
 from cosmoxr.estimators.diagnostics.profiler import Profiler
-from cosmoxr.estimators.diagnostics.refits import as_rows, tasks_of
+from cosmoxr.estimators.diagnostics.refits import tasks_of
 from cosmoxr.estimators.estimator import Chunk, Estimator, Seed
 from cosmoxr.estimators.job import Arrays, Job, Layout, concatenated
-from cosmoxr.estimators.resampling.tasks import REFITS, default_chunk
+from cosmoxr.estimators.resampling.tasks import REFITS, as_rows, default_chunk
 from cosmoxr.estimators.result import text_index
 from cosmoxr.likelihood.analysis import Analysis
 from cosmoxr.likelihood.fit import fit

@@ -20,12 +20,12 @@ from cosmoxr.estimators.diagnostics.description import (
 )
 from cosmoxr.estimators.diagnostics.mocks import Universe, mock_chunk
 from cosmoxr.estimators.diagnostics.probability import tail_probability
-from cosmoxr.estimators.diagnostics.refits import Cuts, as_rows, lost_flags, refit_sigma, tasks_of
+from cosmoxr.estimators.diagnostics.refits import Cuts, lost_flags, refit_sigma, tasks_of
 from cosmoxr.estimators.diagnostics.widened import Widened, each_mock
 from cosmoxr.estimators.estimator import Chunk, Estimator, Resamples, Seed
 from cosmoxr.estimators.job import Arrays, Job, Layout
 from cosmoxr.estimators.resampling.statistics import percentile_interval
-from cosmoxr.estimators.resampling.tasks import REFITS, default_chunk
+from cosmoxr.estimators.resampling.tasks import REFITS, as_rows, default_chunk
 from cosmoxr.estimators.result import ONE_SIGMA
 from cosmoxr.likelihood.analysis import Analysis
 from cosmoxr.likelihood.fit import Fit, fit

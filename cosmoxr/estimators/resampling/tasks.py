@@ -10,7 +10,7 @@ from cosmoxr.estimators.job import Arrays, Layout
 from cosmoxr.estimators.resampling.grams import Grams
 from cosmoxr.estimators.resampling.treatments import Scheme
 from cosmoxr.likelihood.fit import Fit
-from cosmoxr.likelihood.minima import Optimizer
+from cosmoxr.likelihood.minima import Minima, Optimizer
 from cosmoxr.likelihood.refitter import Refitter
 from cosmoxr.numerics.threads import one_blas_thread
 from cosmoxr.typing import FloatArray
@@ -68,8 +68,13 @@ def gram_tasks(fit: Fit, schemes: Sequence[Scheme | None]) -> Callable[[int, int
     return tasks
 
 
+def as_rows(found: Minima) -> Arrays:
+    """Return `REFITS`."""
+    return dict(zip(REFITS, found, strict=True))
+
+
 def _refit(refitter: Refitter, grams: list[FloatArray]) -> Arrays:
-    return dict(zip(REFITS, refitter(grams), strict=True))
+    return as_rows(refitter(grams))
 
 
 def refit_tasks(
